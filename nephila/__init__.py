@@ -1,0 +1,3 @@
+"""An event-driven crawling framework."""
+
+__version__ = "0.1.0"
