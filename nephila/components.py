@@ -1,0 +1,116 @@
+"""Finding components by dotted path, building them, and adapting their hooks."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from nephila import compat
+from nephila.exceptions import NotConfigured, UsageError
+
+logger = logging.getLogger(__name__)
+
+
+def load_object(path: Any) -> Any:
+    """Return the object at a dotted path, which may be one of Scrapy's. A class is its own path."""
+    if not isinstance(path, str):
+        if callable(path):
+            return path
+        raise TypeError(f"Expected a dotted path or a class, got {type(path).__name__}")
+    module_name, dot, name = path.rpartition(".")
+    if not dot:
+        raise ValueError(f"'{path}' is not a dotted path such as 'package.module.Class'")
+    module = compat.stand_in(module_name) or import_module(module_name)
+    try:
+        return getattr(module, name)
+    except AttributeError:
+        raise NameError(f"Module '{module_name}' has nothing named '{name}'") from None
+
+
+def load_named(path: Any, setting: str) -> Any:
+    """As `load_object`, reporting a bad path as a mistake in the setting."""
+    try:
+        return load_object(path)
+    except (ImportError, NameError, TypeError, ValueError) as error:
+        raise UsageError(f"{setting}: cannot load {path!r}: {error}") from error
+
+
+def walk_modules_iter(path: str) -> Iterator[ModuleType]:
+    """Import a module and, if it is a package, everything under it."""
+    module = import_module(path)
+    yield module
+    for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
+        yield from walk_modules_iter(f"{path}.{child.name}")
+
+
+def build_from_crawler(cls: Any, crawler: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if hasattr(cls, "from_crawler"):
+        component = cls.from_crawler(crawler, *args, **kwargs)
+    elif hasattr(cls, "from_settings"):
+        component = cls.from_settings(crawler.settings, *args, **kwargs)
+    else:
+        component = cls(*args, **kwargs)
+    if component is None:
+        raise UsageError(f"{cls.__qualname__}.from_crawler() returned None, not the component")
+    return component
+
+
+def component_classes(settings: Any, setting: str) -> list[Any]:
+    """The classes that a setting such as ITEM_PIPELINES turns on, over its _BASE, in order."""
+    orders: dict[Any, float | None] = {}
+    for name in (f"{setting}_BASE", setting):
+        for path, order in _orders(settings, name).items():
+            try:
+                cls = load_named(path, name)
+            except UsageError:
+                if order is None:  # what does not exist is off already
+                    continue
+                raise
+            if order is not None and not isinstance(order, int | float):
+                raise UsageError(f"{name}: {path} needs a number or None, not {order!r}")
+            orders[cls] = order
+    enabled = {cls: order for cls, order in orders.items() if order is not None}
+    return sorted(enabled, key=enabled.__getitem__)
+
+
+def _orders(settings: Any, name: str) -> Mapping[Any, Any]:
+    value = settings.get(name)
+    if isinstance(value, list | tuple):
+        return {path: order for order, path in enumerate(value)}
+    return settings.getdict(name)  # type: ignore[no-any-return]
+
+
+def build_components(crawler: Any, setting: str) -> list[Any]:
+    components = []
+    for cls in component_classes(crawler.settings, setting):
+        try:
+            components.append(build_from_crawler(cls, crawler))
+        except NotConfigured as reason:
+            if reason.args:
+                logger.warning("Disabled %s: %s", cls.__name__, reason)
+    return components
+
+
+def bind_hook(component: Any, name: str, arity: int, spider: Any) -> Callable[..., Any] | None:
+    """Return the component's hook as a function of `arity` arguments, or None if it has none.
+
+    A hook may declare one more parameter, under any name, and is then given the spider.
+    """
+    hook: Callable[..., Any] | None = getattr(component, name, None)
+    if hook is None or not _takes_spider(hook, arity):
+        return hook
+    return lambda *arguments: hook(*arguments, spider)
+
+
+def _takes_spider(hook: Callable[..., Any], arity: int) -> bool:
+    parameters = inspect.signature(hook).parameters.values()
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    if len(positional) <= arity:
+        return False
+    extra = positional[arity]
+    return extra.default is extra.empty or "spider" in extra.name

@@ -1,0 +1,57 @@
+"""Where a request's URL came from, which decides what it may reach."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+from typing import TYPE_CHECKING
+
+from nephila.http.urls import split_url
+
+if TYPE_CHECKING:
+    from nephila.http.response import Response
+
+Address = IPv4Address | IPv6Address
+_NAT64 = IPv6Network("64:ff9b::/96")
+
+
+class Origin(IntEnum):
+    """Trust only falls: a request has the highest origin among its ancestors."""
+
+    USER = 0  # may reach anything
+    PRIVATE_PAGE = 1  # may not reach files
+    PUBLIC_PAGE = 2  # may not reach files, nor private, loopback or link-local addresses
+
+
+@lru_cache(maxsize=4096)
+def is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        address = address.ipv4_mapped or address.sixtofour or translated or address
+    return address.is_global and not address.is_multicast
+
+
+def names_private_address(host: str) -> bool:
+    """Whether the normalised host is private by its spelling alone, with no lookup."""
+    name = host.rstrip(".")
+    if name == "localhost" or name.endswith(".localhost"):
+        return True
+    try:
+        return not is_public(ip_address(name))
+    except ValueError:
+        return False
+
+
+def origin_after(origin: Origin, response: Response) -> Origin:
+    """The origin of what a response leads to, given that of the request it answers."""
+    if origin is Origin.PUBLIC_PAGE or response.url.startswith(("file:", "data:")):
+        return origin
+    if response.ip_address is not None:
+        private = not is_public(response.ip_address)
+    else:
+        try:
+            private = names_private_address(split_url(response.url).host)
+        except ValueError:
+            private = False
+    return Origin.PRIVATE_PAGE if private else Origin.PUBLIC_PAGE

@@ -1,0 +1,224 @@
+"""Every setting that Nephila acts on, with its default. Times are seconds and sizes bytes."""
+
+from typing import Any
+
+from nephila import __version__
+
+_MIB = 1 << 20
+
+# Project
+BOT_NAME = "nephila"
+SPIDER_MODULES: list[str] = []
+NEWSPIDER_MODULE = ""
+COMMANDS_MODULE = ""
+SPIDER_LOADER_CLASS = "nephila.spiders.loader.SpiderLoader"
+SPIDER_LOADER_WARN_ONLY = False
+TEMPLATES_DIR = None
+ADDONS: dict[str, int] = {}
+
+# Components
+DOWNLOADER_MIDDLEWARES: dict[str, int | None] = {}
+DOWNLOADER_MIDDLEWARES_BASE = {
+    "nephila.middleware.offsite.OffsiteMiddleware": 50,
+    "nephila.middleware.robots.RobotsTxtMiddleware": 100,
+    "nephila.middleware.httpauth.HttpAuthMiddleware": 300,
+    "nephila.middleware.defaults.DownloadTimeoutMiddleware": 350,
+    "nephila.middleware.defaults.DefaultHeadersMiddleware": 400,
+    "nephila.middleware.defaults.UserAgentMiddleware": 500,
+    "nephila.middleware.retry.RetryMiddleware": 550,
+    "nephila.middleware.redirect.MetaRefreshMiddleware": 580,
+    "nephila.middleware.compression.HttpCompressionMiddleware": 590,
+    "nephila.middleware.redirect.RedirectMiddleware": 600,
+    "nephila.middleware.cookies.CookiesMiddleware": 700,
+    "nephila.middleware.proxy.HttpProxyMiddleware": 750,
+    "nephila.middleware.stats.DownloaderStats": 850,
+    "nephila.middleware.httpcache.HttpCacheMiddleware": 900,
+    "nephila.middleware.backoff.BackoffMiddleware": 950,
+}
+SPIDER_MIDDLEWARES: dict[str, int | None] = {}
+SPIDER_MIDDLEWARES_BASE = {
+    "nephila.middleware.start.StartSpiderMiddleware": 25,
+    "nephila.middleware.httperror.HttpErrorMiddleware": 50,
+    "nephila.middleware.referer.RefererMiddleware": 700,
+    "nephila.middleware.urllength.UrlLengthMiddleware": 800,
+    "nephila.middleware.depth.DepthMiddleware": 900,
+}
+ITEM_PIPELINES: dict[str, int | None] = {}
+EXTENSIONS: dict[str, int | None] = {}
+EXTENSIONS_BASE = {
+    "nephila.extensions.closespider.CloseSpider": 0,
+    "nephila.extensions.logstats.LogStats": 0,
+    "nephila.extensions.throttle.AutoThrottle": 0,
+}
+DOWNLOAD_HANDLERS: dict[str, str | None] = {}
+DOWNLOAD_HANDLERS_BASE = {
+    "http": "nephila.engine.downloader.http.HttpHandler",
+    "https": "nephila.engine.downloader.http.HttpHandler",
+    "file": "nephila.engine.downloader.local.FileHandler",
+    "data": "nephila.engine.downloader.local.DataHandler",
+}
+DUPEFILTER_CLASS = "nephila.engine.dupefilter.RFPDupeFilter"
+REQUEST_FINGERPRINTER_CLASS = "nephila.http.fingerprint.RequestFingerprinter"
+STATS_CLASS = "nephila.engine.stats.MemoryStatsCollector"
+LOG_FORMATTER = "nephila.engine.logformatter.LogFormatter"
+
+# Pace
+CONCURRENT_REQUESTS = 256
+CONCURRENT_REQUESTS_PER_DOMAIN = 8
+CONCURRENT_ITEMS = 100
+SCRAPER_SLOT_MAX_ACTIVE_SIZE = 5_000_000
+DOWNLOAD_DELAY = 0
+DOWNLOAD_DELAY_JITTER = 0
+RANDOMIZE_DOWNLOAD_DELAY = False
+DOWNLOAD_SLOTS: dict[str, dict[str, Any]] = {}
+AUTOTHROTTLE_ENABLED = False
+AUTOTHROTTLE_START_DELAY = 5.0
+AUTOTHROTTLE_MAX_DELAY = 60.0
+AUTOTHROTTLE_TARGET_CONCURRENCY = 1.0
+AUTOTHROTTLE_DEBUG = False
+BACKOFF_ENABLED = True
+BACKOFF_MAX_DELAY = 60.0
+RETRY_AFTER_MAX_DELAY = 600.0
+
+# Order and reach
+SCHEDULER_MEMORY_QUEUE = "lifo"
+SCHEDULER_DISK_QUEUE = "lifo"
+DEPTH_LIMIT = 0
+DEPTH_PRIORITY = 0
+DEPTH_STATS_VERBOSE = False
+DUPEFILTER_DEBUG = False
+URLLENGTH_LIMIT = 2083
+CRAWLSPIDER_FOLLOW_LINKS = True
+ROBOTSTXT_OBEY = True
+ROBOTSTXT_USER_AGENT = None
+CLOSESPIDER_TIMEOUT = 0
+CLOSESPIDER_TIMEOUT_NO_ITEM = 0
+CLOSESPIDER_PAGECOUNT = 0
+CLOSESPIDER_PAGECOUNT_NO_ITEM = 0
+CLOSESPIDER_ITEMCOUNT = 0
+CLOSESPIDER_ERRORCOUNT = 0
+
+# Requests
+USER_AGENT = f"Nephila/{__version__}"
+DEFAULT_REQUEST_HEADERS = {
+    "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    "Accept-Language": "en",
+}
+REFERER_ENABLED = True
+REFERRER_POLICY = "scrapy-default"
+COOKIES_ENABLED = True
+COOKIES_DEBUG = False
+COMPRESSION_ENABLED = True
+HTTPAUTH_USER = ""
+HTTPAUTH_PASS = ""
+HTTPAUTH_DOMAIN = None
+HTTPPROXY_ENABLED = True
+HTTPPROXY_AUTH_ENCODING = "latin-1"
+
+# Downloads
+DOWNLOAD_TIMEOUT = 180
+DOWNLOAD_MAXSIZE = 128 * _MIB
+DOWNLOAD_WARNSIZE = 32 * _MIB
+DOWNLOAD_FAIL_ON_DATALOSS = True
+DOWNLOAD_VERIFY_CERTIFICATES = True
+DOWNLOAD_CA_FILE = None
+DOWNLOAD_BIND_ADDRESS = None
+DOWNLOAD_ALLOW_PRIVATE_ADDRESSES = False
+DOWNLOAD_TRUSTED_HOSTS: list[str] = []
+DOWNLOADER_STATS = True
+DNSCACHE_ENABLED = True
+DNSCACHE_SIZE = 10_000
+DNS_TIMEOUT = 60
+DNS_LOOKUP = None
+
+# Responses
+HTTPERROR_ALLOWED_CODES: list[int] = []
+HTTPERROR_ALLOW_ALL = False
+REDIRECT_ENABLED = True
+REDIRECT_MAX_TIMES = 20
+REDIRECT_PRIORITY_ADJUST = 2
+METAREFRESH_ENABLED = True
+METAREFRESH_MAXDELAY = 100
+METAREFRESH_IGNORE_TAGS = ["noscript"]
+RETRY_ENABLED = True
+RETRY_TIMES = 2
+RETRY_HTTP_CODES = [500, 502, 503, 504, 522, 524, 408, 429]
+RETRY_PRIORITY_ADJUST = -1
+RETRY_EXCEPTIONS: list[Any] = [
+    "nephila.exceptions.CannotResolveHostError",
+    "nephila.exceptions.DownloadConnectionRefusedError",
+    "nephila.exceptions.DownloadFailedError",
+    "nephila.exceptions.DownloadTimeoutError",
+    "nephila.exceptions.ResponseDataLossError",
+    "nephila.exceptions.TunnelError",
+    "twisted.internet.error.ConnectError",
+    "twisted.internet.error.ConnectionDone",
+    "twisted.internet.error.ConnectionLost",
+    OSError,
+]
+
+# HTTP cache
+HTTPCACHE_ENABLED = False
+HTTPCACHE_DIR = "httpcache"
+HTTPCACHE_EXPIRATION_SECS = 0
+HTTPCACHE_GZIP = False
+HTTPCACHE_ALWAYS_STORE = False
+HTTPCACHE_IGNORE_HTTP_CODES: list[int] = []
+HTTPCACHE_IGNORE_MISSING = False
+HTTPCACHE_IGNORE_RESPONSE_CACHE_CONTROLS: list[str] = []
+HTTPCACHE_IGNORE_SCHEMES = ["file"]
+HTTPCACHE_POLICY = "nephila.middleware.httpcache.DummyPolicy"
+HTTPCACHE_STORAGE = "nephila.middleware.httpcache.FilesystemCacheStorage"
+
+# Feeds
+FEEDS: dict[Any, dict[str, Any]] = {}
+FEED_URI = None
+FEED_FORMAT = "jsonlines"
+FEED_URI_PARAMS = None
+FEED_STORE_EMPTY = True
+FEED_EXPORT_ENCODING = "utf-8"
+FEED_EXPORT_FIELDS = None
+FEED_EXPORT_INDENT = 0
+FEED_EXPORT_BATCH_ITEM_COUNT = 0
+FEED_EXPORTERS: dict[str, str | None] = {}
+FEED_EXPORTERS_BASE = {
+    "json": "nephila.feeds.exporters.JsonItemExporter",
+    "jsonlines": "nephila.feeds.exporters.JsonLinesItemExporter",
+    "jsonl": "nephila.feeds.exporters.JsonLinesItemExporter",
+    "jl": "nephila.feeds.exporters.JsonLinesItemExporter",
+    "csv": "nephila.feeds.exporters.CsvItemExporter",
+    "xml": "nephila.feeds.exporters.XmlItemExporter",
+}
+
+# Files and images
+FILES_STORE = None
+FILES_EXPIRES = 90
+FILES_URLS_FIELD = "file_urls"
+FILES_RESULT_FIELD = "files"
+IMAGES_STORE = None
+IMAGES_EXPIRES = 90
+IMAGES_URLS_FIELD = "image_urls"
+IMAGES_RESULT_FIELD = "images"
+IMAGES_MIN_WIDTH = 0
+IMAGES_MIN_HEIGHT = 0
+IMAGES_THUMBS: dict[str, tuple[int, int]] = {}
+MEDIA_ALLOW_REDIRECTS = False
+
+# Crawl directory
+JOBDIR = None
+COMMIT_INTERVAL = 1.0
+ARCHIVE_RESPONSES = False
+
+# Log
+LOG_ENABLED = True
+LOG_LEVEL = "INFO"
+LOG_FILE = None
+LOG_FILE_APPEND = True
+LOG_ENCODING = "utf-8"
+LOG_FORMAT = "%(asctime)s [%(name)s] %(levelname)s: %(message)s"
+LOG_DATEFORMAT = "%Y-%m-%d %H:%M:%S"
+LOG_STDOUT = False
+LOG_INSTALL_ROOT_HANDLER = True
+LOGSTATS_INTERVAL = 60.0
+DEFAULT_DROPITEM_LOG_LEVEL = "WARNING"
+STATS_DUMP = False

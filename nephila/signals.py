@@ -1,0 +1,165 @@
+"""Signals, and the manager that delivers them.
+
+A handler is given only the keyword arguments it declares. One that raises is logged and does not
+stop the others.
+"""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from nephila.awaiting import as_deferred, is_pending, resolve, spawn
+
+if TYPE_CHECKING:
+    from twisted.internet.defer import Deferred
+
+logger = logging.getLogger(__name__)
+
+
+class Signal:
+    """A named event. Any other hashable object serves as a signal too."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"<signal {self.name}>"
+
+
+engine_started = Signal("engine_started")
+engine_stopped = Signal("engine_stopped")
+scheduler_empty = Signal("scheduler_empty")
+spider_opened = Signal("spider_opened")
+spider_idle = Signal("spider_idle")
+spider_closed = Signal("spider_closed")
+spider_error = Signal("spider_error")
+request_scheduled = Signal("request_scheduled")
+request_dropped = Signal("request_dropped")
+request_reached_downloader = Signal("request_reached_downloader")
+request_left_downloader = Signal("request_left_downloader")
+headers_received = Signal("headers_received")
+bytes_received = Signal("bytes_received")
+response_downloaded = Signal("response_downloaded")
+response_received = Signal("response_received")
+robots_parsed = Signal("robots_parsed")
+item_scraped = Signal("item_scraped")
+item_dropped = Signal("item_dropped")
+item_error = Signal("item_error")
+feed_slot_closed = Signal("feed_slot_closed")
+feed_exporter_closed = Signal("feed_exporter_closed")
+
+Handler = Callable[..., Any]
+Results = list[tuple[Handler, Any]]
+Quiet = type[BaseException] | tuple[type[BaseException], ...]
+
+
+class _Receiver(NamedTuple):
+    handler: Handler
+    names: frozenset[str] | None  # None when it takes **kwargs
+
+    def __call__(self, arguments: dict[str, Any]) -> Any:
+        if (names := self.names) is None:
+            return self.handler(**arguments)
+        return self.handler(**{name: arguments[name] for name in names if name in arguments})
+
+
+class SignalManager:
+    def __init__(self, sender: object = None) -> None:
+        self.sender = sender
+        # Tuples, so that a handler may connect or disconnect during a delivery.
+        self._receivers: dict[object, tuple[_Receiver, ...]] = {}
+
+    def connect(self, receiver: Handler, signal: object, **_: Any) -> None:
+        self.disconnect(receiver, signal)
+        parameters = inspect.signature(receiver).parameters
+        takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+        added = _Receiver(receiver, None if takes_all else frozenset(parameters))
+        self._receivers[signal] = (*self._receivers.get(signal, ()), added)
+
+    def disconnect(self, receiver: Handler, signal: object, **_: Any) -> None:
+        kept = tuple(r for r in self._receivers.get(signal, ()) if r.handler != receiver)
+        if kept:
+            self._receivers[signal] = kept
+        else:
+            self.disconnect_all(signal)
+
+    def disconnect_all(self, signal: object, **_: Any) -> None:
+        self._receivers.pop(signal, None)
+
+    def has_handlers(self, signal: object) -> bool:
+        return signal in self._receivers
+
+    def handlers(self, signal: object) -> list[Handler]:
+        return [receiver.handler for receiver in self._receivers.get(signal, ())]
+
+    def send_catch_log(self, signal: object, dont_log: Quiet = (), **arguments: Any) -> Results:
+        """Call the handlers and return each with its result, a Failure if it raised.
+
+        A coroutine handler runs on in the background.
+        """
+        if signal not in self._receivers:
+            return []
+        results = self._call_all(signal, dont_log, arguments)
+        for handler, result in results:
+            if result is not None and is_pending(result):
+                spawn(_outcome(handler, result, dont_log))
+        return results
+
+    async def send_catch_log_async(
+        self, signal: object, dont_log: Quiet = (), **arguments: Any
+    ) -> Results:
+        """As `send_catch_log`, but wait for handlers that return an awaitable."""
+        results = self._call_all(signal, dont_log, arguments)
+        waits = {
+            index: spawn(_outcome(handler, result, dont_log))
+            for index, (handler, result) in enumerate(results)
+            if result is not None and is_pending(result)
+        }
+        for index, wait in waits.items():
+            results[index] = (results[index][0], await wait)
+        return results
+
+    def send_catch_log_deferred(self, signal: object, **arguments: Any) -> Deferred[Results]:
+        return as_deferred(self.send_catch_log_async(signal, **arguments))
+
+    async def wait_for(self, signal: object) -> None:
+        """Return when the signal is next sent."""
+        import asyncio
+
+        sent = asyncio.Event()
+        self.connect(sent.set, signal)
+        try:
+            await sent.wait()
+        finally:
+            self.disconnect(sent.set, signal)
+
+    def _call_all(self, signal: object, dont_log: Quiet, arguments: dict[str, Any]) -> Results:
+        arguments["signal"] = signal
+        arguments.setdefault("sender", self.sender)
+        results: Results = []
+        for receiver in self._receivers.get(signal, ()):
+            try:
+                result = receiver(arguments)
+            except Exception as error:
+                result = _failed(receiver.handler, error, dont_log)
+            results.append((receiver.handler, result))
+        return results
+
+
+async def _outcome(handler: Handler, pending: Any, dont_log: Quiet) -> Any:
+    try:
+        return await resolve(pending)
+    except Exception as error:
+        return _failed(handler, error, dont_log)
+
+
+def _failed(handler: Handler, error: Exception, dont_log: Quiet) -> Any:
+    from twisted.python.failure import Failure
+
+    if not isinstance(error, dont_log):
+        name = getattr(handler, "__qualname__", handler)
+        logger.error("Signal handler %s failed", name, exc_info=error)
+    return Failure(error)  # type: ignore[no-untyped-call]

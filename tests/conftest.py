@@ -1,0 +1,21 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.web import Web
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_proxy_from_the_environment(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def web():
+    with Web() as web:
+        yield web

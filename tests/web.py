@@ -1,0 +1,130 @@
+"""Loopback sites that send exact bytes and remember what they were asked."""
+
+import contextlib
+import socket
+import threading
+import time
+from dataclasses import dataclass
+
+
+def reply(body="", *headers, status=200, kind="text/html; charset=utf-8"):
+    """The bytes of a response. Headers are whole lines, such as "Location: /next"."""
+    data = body.encode() if isinstance(body, str) else body
+    lines = [f"HTTP/1.1 {status} X", f"Content-Type: {kind}", f"Content-Length: {len(data)}"]
+    return "\r\n".join([*lines, *headers, "", ""]).encode("latin-1") + data
+
+
+def redirect(location, *headers, status=302):
+    return reply("", f"Location: {location}", *headers, status=status)
+
+
+def page(title="", *links, text=""):
+    anchors = "".join(f'<a href="{link}">{link}</a>' for link in links)
+    return reply(f"<!doctype html><title>{title}</title><p>{text}</p>{anchors}")
+
+
+NOT_FOUND = reply("not found", status=404)
+
+
+@dataclass(frozen=True)
+class Hit:
+    method: str
+    target: str
+    header_lines: list  # (name, value) in the case and order they were sent
+    body: bytes
+    connection: int
+    at: float
+
+    @property
+    def headers(self):
+        return {name.lower(): value for name, value in self.header_lines}
+
+
+class Site:
+    """One origin. A route is an answer or a function from a Hit to one, keyed by request target.
+
+    An answer is bytes, or an iterable of bytes to send before closing the connection.
+    """
+
+    def __init__(self, routes, other, address, tls):
+        self.routes = {"/robots.txt": NOT_FOUND, **routes}
+        self.hits = []
+        self.closed = threading.Event()  # a route that should hang waits for this
+        self._other, self._tls = other, tls
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        self._listener = socket.create_server((address, 0), family=family, backlog=512)
+        self.port = self._listener.getsockname()[1]
+        host = f"[{address}]" if ":" in address else address
+        self.origin = f"{'https' if tls else 'http'}://{host}:{self.port}"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def url(self, target="/"):
+        return self.origin + target
+
+    @property
+    def page_hits(self):
+        return [hit for hit in self.hits if hit.target != "/robots.txt"]
+
+    @property
+    def targets(self):
+        return [hit.target for hit in self.page_hits]
+
+    def close(self):
+        self.closed.set()
+        with contextlib.suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            for number in range(100_000):
+                peer, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=(peer, number), daemon=True).start()
+
+    def _serve(self, peer, number):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            stack.enter_context(peer).settimeout(60)
+            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if self._tls:
+                peer = stack.enter_context(self._tls.wrap_socket(peer, server_side=True))
+            reader = stack.enter_context(peer.makefile("rb"))
+            while (hit := _read_request(reader, number)) and not self.closed.is_set():
+                self.hits.append(hit)
+                route = self.routes.get(hit.target, self._other)
+                answer = route(hit) if callable(route) else route
+                if not isinstance(answer, bytes):
+                    for part in answer:
+                        peer.sendall(part)
+                    return
+                peer.sendall(answer)
+
+
+def _read_request(reader, connection):
+    words = reader.readline().decode("latin-1").split(" ")
+    if len(words) < 3:
+        return None
+    at, lines = time.monotonic(), []
+    while line := reader.readline().decode("latin-1").rstrip("\r\n"):
+        name, _, value = line.partition(":")
+        lines.append((name, value.strip()))
+    length = next((int(value) for name, value in lines if name.lower() == "content-length"), 0)
+    return Hit(words[0], " ".join(words[1:-1]), lines, reader.read(length), connection, at)
+
+
+class Web:
+    """Gives each site a loopback address of its own, so that each is a host of its own."""
+
+    def __init__(self):
+        self._sites = []
+
+    def site(self, routes=(), other=NOT_FOUND, *, address=None, tls=None):
+        address = address or f"127.0.0.{len(self._sites) % 250 + 1}"
+        self._sites.append(Site(dict(routes), other, address, tls))
+        return self._sites[-1]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for site in self._sites:
+            site.close()
