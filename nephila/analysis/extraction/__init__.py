@@ -1,0 +1,31 @@
+"""The main text of web pages and documents. Pure functions: nothing here does I/O."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from nephila.analysis.extraction.documents import (
+    UnreadableDocument,
+    document_kind,
+    extract_document,
+    extract_plain,
+)
+from nephila.analysis.extraction.extracted import Extracted
+
+if TYPE_CHECKING:
+    from nephila.analysis.extraction.webpage import extract
+
+__all__ = [
+    "Extracted",
+    "UnreadableDocument",
+    "document_kind",
+    "extract",
+    "extract_document",
+    "extract_plain",
+]
+
+
+def __getattr__(name: str) -> object:
+    # A spider that only asks document_kind() should not wait for numpy and the HTML parser.
+    if name == "extract":
+        return import_module(f"{__name__}.webpage").extract
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,190 @@
+"""Write the kept blocks as Markdown and as plain text."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+from nephila.analysis.extraction import markup
+from nephila.analysis.extraction.blocks import HEADINGS, PLAIN, Block, Box, Layout, Style
+from nephila.analysis.extraction.links import absolute
+from nephila.analysis.extraction.tables import Table, grid
+
+# Each level indents every line inside it, so unbounded nesting would square the output.
+_DEEPEST_NESTING = 10
+_LANGUAGE = re.compile(r"(?:^|\s)(?:(?:language|lang|highlight(?:-source)?)-|brush: ?)([\w+#-]+)")
+_NO_LANGUAGE = frozenset({"default", "none", "plain", "plaintext", "text"})
+
+
+def write_text(layout: Layout, tables: Sequence[Table], kept: Sequence[bool]) -> str:
+    """A line for each kept block. The cells of a row share a line, with tabs between them."""
+    before = ["\n"] * len(kept)
+    for table in tables:
+        for row in table.rows:
+            for cell in row:
+                before[cell.start : cell.end] = " " * (cell.end - cell.start)
+                if cell.start < cell.end:
+                    before[cell.start] = "\t" if any(kept[row[0].start : cell.start]) else "\n"
+    lines = zip(before, layout.blocks, kept, strict=True)
+    return "".join([gap + block.text for gap, block, keep in lines if keep])[1:]
+
+
+def write_markdown(layout: Layout, tables: Sequence[Table], kept: Sequence[bool], base: str) -> str:
+    """The kept blocks with their headings, lists, quotations, tables, code and links."""
+    return _Writer(layout, kept, base).write(tables)
+
+
+class _Context(NamedTuple):
+    """What a box inherits: the list items and quotations around it, and its heading level."""
+
+    nesting: tuple[Box, ...] = ()
+    heading: int = 0
+
+
+class _Writer:
+    def __init__(self, layout: Layout, kept: Sequence[bool], base: str) -> None:
+        self.blocks, self.boxes = layout
+        self.kept = kept
+        self.base = base
+        self.contexts = _contexts(layout.boxes)
+        self.indents: dict[Box, str] = {}
+        self.numbers: dict[Box, int] = {}
+        self.output: list[str] = []
+        self.last_nesting: tuple[Box, ...] = ()
+
+    def write(self, tables: Sequence[Table]) -> str:
+        table_at = {table.rows[0][0].start: table for table in tables}
+        resume_at = 0
+        for index, block in enumerate(self.blocks):
+            if table := table_at.get(index):
+                self._add_table(table)
+                resume_at = table.rows[-1][-1].end
+            if index >= resume_at and self.kept[index]:
+                self._add_block(block)
+        return "".join(self.output).lstrip("\n")
+
+    def _add_block(self, block: Block) -> None:
+        box = block.box
+        if box.tag == "pre":
+            self._add(markup.code_block(block.text, self._language(box)), box)
+        elif level := self.contexts[box.index].heading:
+            self._add(f"{'#' * level} {self._inline(block, in_heading=True)}", box)
+        else:
+            self._add(markup.paragraph(self._inline(block)), box)
+
+    def _add_table(self, table: Table) -> None:
+        rows = [[self._cell(cell) if cell else "" for cell in row] for row in grid(table)]
+        if rows := [row for row in rows if any(row)]:
+            self._add(markup.pipe_table(rows), table.box)
+
+    def _cell(self, cell: Box) -> str:
+        inside = range(cell.start, cell.end)
+        return " ".join([self._inline(self.blocks[i]) for i in inside if self.kept[i]])
+
+    def _add(self, lines: str, box: Box) -> None:
+        """Append a paragraph, opening whichever of its list items and quotations are new."""
+        nesting = self.contexts[box.index].nesting
+        gap = "\n\n"
+        if nesting:
+            opened = "".join([self.indents.get(outer, "") for outer in nesting])
+            new = [outer for outer in nesting if outer not in self.indents]
+            markers = "".join([self._open(outer) for outer in new])
+            same_list = self.last_nesting and self.last_nesting[0].parent == nesting[0].parent
+            # A list can interrupt a paragraph only with a bullet or the number 1.
+            follows_item = len(self.last_nesting) >= len(nesting) or markers.startswith(("-", "1."))
+            tight = new and new[0].tag == "li" and same_list and follows_item
+            gap = "\n" if tight else f"\n{opened.rstrip()}\n"
+            indent = "".join([self.indents[outer] for outer in nesting])
+            lines = opened + markers + lines.replace("\n", "\n" + indent)
+        self.output += gap, lines
+        self.last_nesting = nesting
+
+    def _open(self, box: Box) -> str:
+        if box.tag == "blockquote":
+            self.indents[box] = "> "
+            return "> "
+        marker = "- "
+        if (items := self.boxes[box.parent]).tag == "ol":
+            start = items.element.attr("start") or ""
+            first = int(start) if start.isdecimal() and len(start) < 8 else 1
+            self.numbers[items] = self.numbers.get(items, first - 1) + 1
+            marker = f"{self.numbers[items]}. "
+        self.indents[box] = " " * len(marker)
+        return marker
+
+    def _language(self, pre: Box) -> str:
+        parent = self.boxes[pre.parent]
+        code = pre.element.select_one("code")
+        for element in code, pre.element, parent.element, self.boxes[parent.parent].element:
+            if element is not None:
+                named = element.attr("data-language") or element.attr("data-lang")
+                match = _LANGUAGE.search(f"lang-{named}" if named else element.attr("class") or "")
+                if match and match[1].lower() not in _NO_LANGUAGE:
+                    return match[1].lower()
+        return ""
+
+    def _inline(self, block: Block, in_heading: bool = False) -> str:
+        if len(block.runs) == 1 and block.runs[0][1] is PLAIN:
+            return markup.escape(block.text)
+        runs = [
+            ("".join([text for text, _ in group]), style)
+            for style, group in groupby(block.runs, itemgetter(1))
+        ]
+        pieces = []
+        for href, group in groupby(runs, lambda run: run[1].href):
+            text = _styled(list(group), emphasise=not in_heading)
+            # A heading's link to itself is a permalink.
+            is_link = href is not None and text.strip() and not (in_heading and href[:1] == "#")
+            if is_link and (url := absolute(href or "", self.base)):
+                if pieces and pieces[-1].endswith("!"):
+                    pieces[-1] = pieces[-1][:-1] + "\\!"
+                text = _wrap(text, "[", f"]({url.translate(_URL_ESCAPES)})")
+            pieces.append(text)
+        return " ".join("".join(pieces).split())
+
+
+_URL_ESCAPES = str.maketrans({mark: f"%{ord(mark):02X}" for mark in ' ()<>\\`"'})
+
+
+def _contexts(boxes: Sequence[Box]) -> list[_Context]:
+    contexts = [_Context()] * len(boxes)
+    for box in boxes:
+        context = contexts[box.parent]
+        if box.tag in HEADINGS:
+            context = _Context(context.nesting, int(box.tag[1]))
+        elif box.tag in ("li", "blockquote") and len(context.nesting) < _DEEPEST_NESTING:
+            context = _Context((*context.nesting, box), context.heading)
+        contexts[box.index] = context
+    return contexts
+
+
+def _styled(runs: Sequence[tuple[str, Style]], emphasise: bool) -> str:
+    """Runs of one link target, with their code spans and emphasis."""
+    pieces = []
+    for is_code, group in groupby(runs, lambda run: run[1].code):
+        if is_code:
+            text = "".join([text for text, _ in group])
+            code = text.strip()
+            pieces.append(text.replace(code, markup.code_span(code), 1) if code else text)
+            continue
+        for text, style in group:
+            text = markup.escape(text)
+            if emphasise and style.emphasis and (words := text.strip()):
+                text = _emphasised(text, words, style.emphasis)
+            pieces.append(text)
+    return "".join(pieces)
+
+
+def _emphasised(text: str, words: str, mark: str) -> str:
+    # Markdown ignores a mark between punctuation and a letter (**注意：**这), so leave that out.
+    core = words.strip("\"'“”‘’「」《》（）().,:;!?。，：；！？、 ")
+    if core[:1].isalnum() and core[-1].isalnum():
+        return text.replace(core, f"{mark}{core}{mark}", 1)
+    return text
+
+
+def _wrap(text: str, opening: str, closing: str) -> str:
+    """Put marks around the text, inside any space at its ends."""
+    words = text.strip()
+    return text.replace(words, f"{opening}{words}{closing}", 1)

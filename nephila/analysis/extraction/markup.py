@@ -1,0 +1,47 @@
+"""Markdown's syntax. Whatever text comes in stays text: it cannot become a tag or a link."""
+
+import re
+from collections.abc import Sequence
+
+_INLINE_SYNTAX = re.compile(
+    r"[\\`*\[\]]|_(?:(?<![^\W_]_)|(?![^\W_]))|<(?=\S)|&(?=#?\w{1,32};)|~(?=~)"
+)
+_LINE_SYNTAX = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=>|#{1,6}(?: |$)|[-+](?: |$)|[-=|: ]+$)")
+_BACKTICKS = re.compile("`+")
+
+
+def escape(text: str) -> str:
+    """The text with a backslash before whatever would be inline markup."""
+    return _INLINE_SYNTAX.sub(lambda match: "\\" + match[0], text)
+
+
+def paragraph(line: str) -> str:
+    """An escaped line, kept from being read as a heading, a list item, a quotation or a rule."""
+    match = _LINE_SYNTAX.match(line)
+    return f"{match[0]}\\{line[match.end() :]}" if match else line
+
+
+def code_span(code: str) -> str:
+    if "`" not in code:
+        return f"`{code}`"
+    ticks = _more_backticks(code, 1)
+    return f"{ticks} {code} {ticks}"
+
+
+def code_block(code: str, language: str = "") -> str:
+    fence = _more_backticks(code, 3)
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def _more_backticks(code: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in _BACKTICKS.findall(code))])
+
+
+def pipe_table(rows: Sequence[Sequence[str]]) -> str:
+    """A table of escaped cells. The first row is its header."""
+    width = max(map(len, rows))
+    header = [*rows[0], *[""] * (width - len(rows[0]))]
+    return "\n".join(
+        "| " + " | ".join([cell.replace("|", "\\|") for cell in row]) + " |"
+        for row in (header, ["---"] * width, *rows[1:])
+    )

@@ -1,0 +1,72 @@
+"""What a page declares about itself in `meta` and `link` elements and in JSON-LD."""
+
+from dataclasses import dataclass
+from html import unescape
+
+from turbohtml import Document
+
+from nephila.analysis.extraction.extracted import one_line
+from nephila.analysis.extraction.links import absolute
+
+_LINKED_DATA_FIELDS = ("headline", "datePublished", "dateCreated", "uploadDate", "articleBody")
+
+
+@dataclass(frozen=True, slots=True)
+class Metadata:
+    title: str
+    """The `title` element, which often adds the site's name."""
+    fields: dict[str, str]
+    """The first value for each lower-cased `meta` name, and JSON-LD's as `ld:headline`."""
+    types: frozenset[str]
+    """Lower-cased schema.org and Open Graph types."""
+    relations: frozenset[str]
+    """The `rel` of every `link` element."""
+    language: str
+    base: str
+    canonical: str | None
+
+    def first(self, *names: str) -> str:
+        """The value of the first of these fields that the page has, or ""."""
+        return next((one_line(self.fields[name]) for name in names if name in self.fields), "")
+
+
+def read_metadata(document: Document, url: str) -> Metadata:
+    fields: dict[str, str] = {}
+    links: dict[str, str] = {}
+    title = base = language = ""
+    for element in document.iter_elements(("html", "title", "base", "meta", "link")):
+        attr = element.attr
+        if element.tag == "meta":
+            name = attr("property") or attr("name") or attr("itemprop") or attr("http-equiv")
+            if name and (content := (attr("content") or "").strip()):
+                fields.setdefault(name.lower(), content)
+        elif element.tag == "link":
+            for relation in (attr("rel") or "").lower().split():
+                links.setdefault(relation, (attr("href") or "").strip())
+        elif element.tag == "base":
+            base = base or attr("href") or ""
+        elif element.tag == "html":
+            language = language or attr("lang") or attr("xml:lang") or ""
+        elif element.namespace.value == "html":
+            title = title or one_line(element.text)
+    types = _read_linked_data(document, fields) | {fields.get("og:type", "").lower()}
+    base = absolute(base, url) or ""
+    canonical = absolute(links["canonical"], base) if links.get("canonical") else None
+    return Metadata(title, fields, frozenset(types), frozenset(links), language, base, canonical)
+
+
+def _read_linked_data(document: Document, fields: dict[str, str]) -> set[str]:
+    """Add the page's own JSON-LD fields, not those of things it mentions, and give their types."""
+    types: set[str] = set()
+    things = list(document.json_ld())
+    for thing in things:  # The list grows as lists and graphs are opened.
+        if isinstance(thing, list):
+            things += thing
+        elif isinstance(thing, dict):
+            things += thing.get("@graph"), thing.get("mainEntity")
+            kind = thing.get("@type")
+            types.update(str(name).lower() for name in (kind if isinstance(kind, list) else [kind]))
+            for name in _LINKED_DATA_FIELDS:
+                if isinstance(value := thing.get(name), str) and value.strip():
+                    fields.setdefault(f"ld:{name.lower()}", unescape(value))
+    return types

@@ -1,0 +1,88 @@
+"""Extraction from HTML, start to finish."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import turbohtml
+
+from nephila.analysis.extraction.blocks import Block, lay_out
+from nephila.analysis.extraction.dates import find_date
+from nephila.analysis.extraction.extracted import Extracted, printable
+from nephila.analysis.extraction.language import find_language
+from nephila.analysis.extraction.markdown import write_markdown, write_text
+from nephila.analysis.extraction.metadata import read_metadata
+from nephila.analysis.extraction.page import Page
+from nephila.analysis.extraction.tables import data_tables
+from nephila.analysis.extraction.title import find_title
+from nephila.analysis.extraction.vote import vote
+
+
+def extract(
+    html: str,
+    url: str = "",
+    *,
+    keep: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    now: datetime | None = None,
+) -> Extracted:
+    """The main content of a page. Any string is a page; only a bad selector raises ValueError.
+
+    Whatever the vote, text under the CSS selectors `keep` is included, and text under `drop`
+    is not; `drop` wins where they overlap. `now` is the time of the fetch, from which dates
+    such as "3 hours ago" are counted.
+    """
+    page = read_page(html, url, keep, drop)
+    layout, metadata, title = page.layout, page.metadata, page.title
+    kept = vote(page)
+    text = printable(write_text(layout, page.tables, kept))
+    dateline = _dateline(layout.blocks, kept, title.block)
+    if title.block is not None:
+        kept[title.block] = True
+    declared_language = metadata.language or metadata.first("content-language", "og:locale")
+    return Extracted(
+        title=title.text,
+        text=text,
+        markdown=printable(write_markdown(layout, page.tables, kept, metadata.base)),
+        language=find_language(text or title.text, declared_language),
+        description=metadata.first("description", "og:description", "twitter:description"),
+        published_at=find_date(metadata, dateline, url, now),
+        canonical=metadata.canonical,
+    )
+
+
+def read_page(html: str, url: str = "", keep: Sequence[str] = (), drop: Sequence[str] = ()) -> Page:
+    """Parse a page into all that the voters look at."""
+    document = turbohtml.parse(
+        html.removeprefix("\ufeff"), positions=False, allow_declarative_shadow_roots=False
+    )
+    metadata = read_metadata(document, url)
+    forced = {element for selector in keep for element in _select(document, selector)}
+    for element in [element for selector in drop for element in _select(document, selector)]:
+        element.clear()
+    assert document.root is not None  # The parser supplies an html element if the page has none.
+    layout = lay_out(document.root, forced)
+    return Page(url, layout, data_tables(layout), metadata, find_title(layout, metadata))
+
+
+def _select(document: turbohtml.Document, selector: str) -> list[turbohtml.Element]:
+    try:
+        return document.select(selector)
+    except ValueError as error:
+        raise ValueError(f"{selector!r} is not a CSS selector: {error}") from None
+
+
+def _dateline(blocks: list[Block], kept: list[bool], title: int | None) -> list[Block]:
+    """The blocks where a page would state its date, the likeliest first."""
+    if True not in kept:
+        return []
+    first = kept.index(True)
+    last = len(kept) - kept[::-1].index(True)
+    top = first if title is None else title
+    after = blocks[top + (title is not None) : top + 10]
+    before = blocks[max(0, top - 3) : top][::-1]
+    around_text = blocks[max(top + 10, first - 6) : first + 2] + blocks[max(0, last - 2) : last + 3]
+    return [
+        block
+        for block in after + before + around_text
+        if title is None or block is not blocks[title]
+    ]
