@@ -1,0 +1,96 @@
+"""Twisted's asyncio reactor: one a process, on the main thread or a permanent background one."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import logging
+import sys
+import threading
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from twisted.internet.asyncioreactor import AsyncioSelectorReactor
+from twisted.internet.main import installReactor
+
+from nephila.exceptions import UsageError
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_lock = threading.RLock()
+_ours: Any = None  # the process's reactor, if it was installed here
+_background: Any = None
+
+
+def process_reactor() -> Any:
+    """The reactor that `twisted.internet.reactor` names, installing ours if there is none."""
+    global _ours
+    with _lock:
+        if "twisted.internet.reactor" not in sys.modules:
+            _ours = _new_reactor()
+            installReactor(_ours)  # type: ignore[no-untyped-call]
+        return sys.modules["twisted.internet.reactor"]
+
+
+def install_reactor(*_: object, **__: object) -> Any:
+    """Prepare the process's reactor to run on this thread, and return it."""
+    reactor = process_reactor()
+    if not isinstance(reactor, AsyncioSelectorReactor):
+        raise UsageError(
+            f"Nephila runs on Twisted's asyncio reactor, but {type(reactor).__name__} was "
+            "installed first. Call nephila.compat.install() before importing "
+            "twisted.internet.reactor."
+        )
+    if reactor is not _background:
+        asyncio.set_event_loop(loop_of(reactor))
+    return reactor
+
+
+def is_asyncio_reactor_installed() -> bool:
+    return isinstance(sys.modules.get("twisted.internet.reactor"), AsyncioSelectorReactor)
+
+
+def loop_of(reactor: Any) -> asyncio.AbstractEventLoop:
+    return reactor._asyncioEventloop  # type: ignore[no-any-return]
+
+
+def current_reactor() -> Any:
+    """The reactor of the running loop, or None in a loop that has none."""
+    loop = asyncio.get_running_loop()
+    for reactor in (_background, sys.modules.get("twisted.internet.reactor")):
+        if isinstance(reactor, AsyncioSelectorReactor) and loop_of(reactor) is loop:
+            return reactor
+    return None
+
+
+def runs_in_background(reactor: Any) -> bool:
+    return reactor is _background
+
+
+def submit(coroutine: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+    """Run the coroutine on the background reactor, starting that if need be."""
+    return asyncio.run_coroutine_threadsafe(coroutine, background_loop())
+
+
+def background_loop() -> asyncio.AbstractEventLoop:
+    global _background
+    with _lock:
+        if _background is None:
+            reactor = process_reactor()
+            # One that the program installed or has run is the program's to run and stop.
+            if reactor is not _ours or reactor.running or reactor._startedBefore:
+                reactor = _new_reactor()
+            _background = reactor
+            threading.Thread(target=_run, args=(reactor,), name="nephila", daemon=True).start()
+        return loop_of(_background)
+
+
+def _new_reactor() -> Any:
+    # Named, because Twisted cannot use the proactor loop that is Windows' default.
+    return AsyncioSelectorReactor(asyncio.SelectorEventLoop())
+
+
+def _run(reactor: Any) -> None:
+    asyncio.set_event_loop(loop_of(reactor))
+    reactor.run(installSignalHandlers=False)
