@@ -1,0 +1,65 @@
+"""TF-IDF keywords that depend on the page alone, so they never change as a crawl grows."""
+
+import re
+from collections import Counter
+from functools import cache
+from heapq import nlargest
+from importlib.util import find_spec
+from pathlib import Path
+
+from nephila.analysis.folding import HAN_RUN
+from nephila.analysis.stop_words import STOP_WORDS
+from nephila.analysis.tokens import Tokens, tokenize
+from nephila.analysis.units import units
+
+#: The IDF of the rarer half of jieba's table, and of any word that it lacks.
+RARE = 11.95
+_TITLE_COUNT = 3
+_SPELLED_WORD = re.compile(r"[a-z]\+\+|[cf]#|_*[^\W\d_].{2,39}")
+
+
+def keywords(title: str, text: str, tokens: Tokens | None = None, limit: int = 10) -> list[str]:
+    """The page's most telling words, folded, best first. Pass `tokens` to save cutting it again."""
+    tokens = tokens or tokenize(title, text)
+    counts = count_words(text, tokens["text"])
+    for word, count in count_words(title, tokens["title"]).items():
+        counts[word] = counts.get(word, 0) + _TITLE_COUNT * count
+    # No word outweighs RARE times its count, so the long tail need not be looked up.
+    best: list[tuple[float, str]] = []
+    for word in sorted(counts, key=counts.__getitem__, reverse=True):
+        if len(best) >= limit > 0 and counts[word] * RARE <= best[-1][0]:
+            break
+        if is_content_word(word):
+            best = nlargest(limit, [*best, (counts[word] * idf(word), word)], key=lambda b: b[0])
+    return [word for _, word in best]
+
+
+def count_words(text: str, chinese_words: str) -> dict[str, int]:
+    """How often each spelled word, lone character and Chinese word occurs."""
+    counts = Counter(units(text))
+    counts.update(chinese_words.split())
+    return counts
+
+
+def is_content_word(word: str) -> bool:
+    """False for function words, numbers, lone characters and very short spelled words."""
+    if word in STOP_WORDS or len(word) < 2:
+        return False
+    return bool(_SPELLED_WORD.fullmatch(word) or HAN_RUN.search(word))
+
+
+def idf(word: str) -> float:
+    """From jieba's table for Chinese. Elsewhere length stands in, as short words are common."""
+    if HAN_RUN.search(word):
+        return _common_chinese().get(word, RARE)
+    return min(RARE, 2.0 + len(word))
+
+
+@cache
+def _common_chinese() -> dict[str, float]:
+    spec = find_spec("jieba")  # importing jieba.analyse would build three models
+    assert spec and spec.origin
+    with (Path(spec.origin).parent / "analyse" / "idf.txt").open(encoding="utf-8") as lines:
+        return {
+            word: value for word, text in map(str.split, lines) if (value := float(text)) < RARE
+        }

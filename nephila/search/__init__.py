@@ -1,0 +1,7 @@
+"""The full-text index of a crawl: writing it and searching it."""
+
+from nephila.search.results import Hit, Results, SimilarPage
+from nephila.search.searcher import Searcher
+from nephila.search.writer import IndexWriter
+
+__all__ = ["Hit", "IndexWriter", "Results", "Searcher", "SimilarPage"]

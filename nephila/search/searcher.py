@@ -1,0 +1,134 @@
+"""Searching the index of a crawl directory."""
+
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+
+import tantivy
+from tantivy import DocAddress, Index, Occur, Query
+
+from nephila.analysis.dictionary import read_dictionary
+from nephila.analysis.words import DEFAULT_SEGMENTER, Segmenter
+from nephila.exceptions import UsageError
+from nephila.search.query import parse
+from nephila.search.ranking import Plan, all_of
+from nephila.search.results import Hit, Results, SimilarPage
+from nephila.search.schema import COMMIT_FILE, DICTIONARY_FILE, prepare, schema
+from nephila.search.snippets import Highlighter
+
+_MIN_CANDIDATES = 300
+_MAX_SIMILAR = 10
+
+
+class _Group(NamedTuple):
+    """Near duplicates that match, with the score of the best."""
+
+    key: int
+    score: float
+    pages: list[DocAddress]
+
+
+class Searcher:
+    """Searches `directory/index` as of its latest commit. Threads may share one."""
+
+    def __init__(self, directory: str | Path) -> None:
+        self._folder = Path(directory) / "index"
+        self._lock = Lock()
+        self._commit = b""
+        self._segmenter = DEFAULT_SEGMENTER
+        self._refresh()
+
+    def search(self, query: str, limit: int = 10, offset: int = 0) -> Results:
+        """The hits from `offset` on, best first. No query is an error: see docs/search.md."""
+        if limit < 0 or offset < 0:
+            raise UsageError("The limit and the offset of a search cannot be negative.")
+        searcher, segmenter = self._refresh()
+        parsed = parse(query, segmenter)
+        plan = Plan(parsed, searcher)
+        groups, total = _best_groups(searcher, plan, offset + limit)
+        groups = groups[offset : offset + limit]
+        _order_copies(searcher, plan, [group for group in groups if len(group.pages) > 1])
+        highlighter = Highlighter(parsed.highlights)
+        return Results(total, [_hit(searcher, group, highlighter) for group in groups])
+
+    def _refresh(self) -> tuple[tantivy.Searcher, Segmenter]:
+        with self._lock:
+            try:
+                commit = (self._folder / COMMIT_FILE).read_bytes()
+                if commit != self._commit or not commit:
+                    self._open()
+                    self._commit = commit
+            except (FileNotFoundError, NotADirectoryError):
+                raise UsageError(
+                    f"There is no search index in {self._folder.parent}. "
+                    "Make one with: nephila crawl URL --dir DIR"
+                ) from None
+            except (OSError, ValueError) as error:
+                raise UsageError(
+                    f"Cannot read the index {self._folder} ({error}). "
+                    "Rebuild it with: nephila index DIR"
+                ) from None
+            return self._searcher, self._segmenter
+
+    def _open(self) -> None:
+        index = prepare(Index.open(str(self._folder)))
+        if index.schema != schema():
+            raise ValueError("it is in the format of another version")
+        path = self._folder / DICTIONARY_FILE
+        words = read_dictionary(path) if path.exists() else []
+        if words != self._segmenter.user_words:
+            self._segmenter = Segmenter(words)
+        self._searcher = index.searcher()
+
+
+def _best_groups(searcher: tantivy.Searcher, plan: Plan, wanted: int) -> tuple[list[_Group], int]:
+    """The best groups, more than `wanted` if there are that many, and the number of all."""
+    scored = plan.scored()
+    size = max(_MIN_CANDIDATES, 2 * wanted)
+    while True:
+        size = min(size, searcher.num_docs + 1)  # tantivy reserves memory for the whole limit
+        hits = searcher.search(scored, size, count=False, weight_by_field="rank_weight").hits
+        keys: list[Any] = searcher.fast_field_values("group", [page for _, page in hits])
+        groups: dict[int, _Group] = {}
+        for key, (score, page) in zip(keys, hits, strict=True):
+            if key not in groups:
+                groups[key] = _Group(key, score, [])
+            groups[key].pages.append(page)
+        if len(hits) < size:
+            return list(groups.values()), len(groups)
+        if len(groups) > wanted:
+            break
+        size *= 8
+    # Counting shown copies misses only the groups, further down, whose shown copy does not match.
+    shown = all_of([plan.matching, Query.term_query(schema(), "shown", True, "basic")])
+    result: Any = searcher.search(shown, 1)
+    return list(groups.values()), max(len(groups), result.count)
+
+
+def _order_copies(searcher: tantivy.Searcher, plan: Plan, groups: list[_Group]) -> None:
+    """Put first the copy that has most of the query's words, and of equals the shown one."""
+    for group in groups:
+        members = all_of([Query.term_query(schema(), "group", group.key, "basic"), plan.matching])
+        shown = Query.term_query(schema(), "shown", True, "basic")
+        query = Query.boolean_query(
+            [
+                (Occur.Must, Query.const_score_query(members, 0.0)),
+                (Occur.Should, plan.coverage()),
+                (Occur.Should, Query.const_score_query(shown, 0.5)),
+            ]
+        )
+        hits = searcher.search(query, _MAX_SIMILAR + 1, count=False).hits
+        group.pages[:] = [page for _, page in hits]
+
+
+def _hit(searcher: tantivy.Searcher, group: _Group, highlighter: Highlighter) -> Hit:
+    page, *copies = map(searcher.doc, group.pages)
+    excerpt, spans = highlighter.excerpt(_original(page, "text"))
+    similar = tuple(SimilarPage(_original(c, "url"), _original(c, "title")) for c in copies)
+    return Hit(
+        _original(page, "url"), _original(page, "title"), group.score, excerpt, spans, similar
+    )
+
+
+def _original(document: tantivy.Document, name: str) -> str:
+    return bytes(document[f"original_{name}"][0]).decode("utf-8", "replace")

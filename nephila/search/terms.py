@@ -1,0 +1,114 @@
+"""The index's terms. Pages and queries both pass through here, which keeps them in agreement.
+
+A text field holds the text in order, for phrases: a stem for each spelled word, and each character
+of a script without spaces. After it come that script's character pairs and the Chinese words.
+Control characters, which folding removes from text, mark the terms that are not part of the order.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from hashlib import blake2b
+from operator import add
+from urllib.parse import unquote, urlsplit
+
+from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+
+from nephila.analysis.folding import UNSPACED, fold
+
+PAIR = "\x01"
+WORD = "\x02"
+_PAUSE = "\x03"
+
+UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+
+# "_" is a term, so that pg_dump is a phrase that "dump" finds too.
+_TERM = rf"[a-z]\+\+|[cf]#|[\w&&[^_{UNSPACED}]]+|[{UNSPACED}]|_+|[{PAIR}{WORD}]\S+|{_PAUSE}"
+# Punctuation between characters takes a position, or "北京大学" would match 北京。大学.
+_PUNCTUATION = re.compile(rf"(?<=[{UNSPACED}]) ?[^\w {UNSPACED}][^\w{UNSPACED}]*+(?=[{UNSPACED}])")
+# Whether these are simplified depends on the word and the region, so they always match.
+_VARIANTS = ("著着", "乾干", "瞭了", "藉借", "妳你", "牠它")
+_NOT_IN_TITLE_KEY = re.compile(r"[^\w+#]+")
+_MAX_TERM_BYTES = 200
+_MAX_HOST_LABELS = 8
+_MAX_PATH_DEPTH = 12
+
+
+@cache
+def analyzer() -> TextAnalyzer:
+    builder = TextAnalyzerBuilder(Tokenizer.regex(_TERM))
+    for step in Filter.remove_long(_MAX_TERM_BYTES), Filter.ascii_fold(), Filter.stemmer("english"):
+        builder = builder.filter(step)
+    return builder.build()
+
+
+def merge_variants(folded: str) -> str:
+    """The last step of folding. It spoils spelling, so it comes after words are cut."""
+    for variant, standard in _VARIANTS:
+        folded = folded.replace(variant, standard)
+    return folded
+
+
+def field_text(text: str, chinese_words: str = "") -> str:
+    """What the analyzer is fed for a title, a body or an anchor."""
+    folded = fold(text)
+    runs = [] if folded.isascii() else UNSPACED_RUN.findall(folded)
+    if not runs:
+        return folded
+    every_pair = (pair for run in runs for pair in pairs(run))
+    ordered = _PUNCTUATION.sub(_PAUSE, folded)
+    return merge_variants(
+        f" {PAIR}".join([ordered, *every_pair]) + f" {WORD}".join(["", *chinese_words.split()])
+    )
+
+
+def phrase_terms(folded: str) -> tuple[str, ...]:
+    """The terms that stand in a row wherever a page has this text."""
+    return tuple(analyzer().analyze(merge_variants(_PUNCTUATION.sub(_PAUSE, folded))))
+
+
+def pairs(run: str) -> Iterator[str]:
+    return map(add, run, run[1:])
+
+
+def key(text: str) -> str:
+    """A short term that stands for any string."""
+    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=12).hexdigest()
+
+
+def title_key(folded: str) -> str:
+    """Equal for titles that differ only in spaces and punctuation."""
+    return key(_NOT_IN_TITLE_KEY.sub("", merge_variants(folded)))
+
+
+def site_terms(url: str) -> list[str]:
+    """Each domain and folder that a page lies in."""
+    host, port, folders = _locate(url)
+    labels = host.split(".")[-_MAX_HOST_LABELS:]
+    domains = (".".join(labels[start:]) for start in range(len(labels)))
+    paths = (_path_term(folders[: depth + 1]) for depth in range(len(folders)))
+    return [*domains, *([port] if port else []), *paths]
+
+
+def site_filter(site: str) -> list[str]:
+    """The `site_terms` that every page under `site:example.com:8080/docs` has."""
+    host, port, folders = _locate(site if "://" in site else f"//{site}")
+    domain = ".".join(host.lstrip("*.").split(".")[-_MAX_HOST_LABELS:])
+    return [domain, *([port] if port else []), *([_path_term(folders)] if folders else [])]
+
+
+def _path_term(folders: Iterable[str]) -> str:
+    return "/" + key("/".join(folders))
+
+
+def _locate(url: str) -> tuple[str, str, list[str]]:
+    try:
+        parts = urlsplit(url)
+        host = (parts.hostname or "").rstrip(".")
+        if "xn--" in host:
+            host = host.encode("ascii").decode("idna")
+        port = f":{parts.port}" if parts.port else ""
+    except ValueError:
+        return key(url), "", []
+    folders = [folder for folder in fold(unquote(parts.path)).split("/") if folder]
+    return fold(host), port, folders[:_MAX_PATH_DEPTH]

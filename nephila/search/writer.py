@@ -1,0 +1,160 @@
+"""Writing the index.
+
+A commit is atomic, and a document replaces any other of its URL, so after a kill it is enough to
+add again whatever came after the last commit that is known to have finished.
+"""
+
+import os
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+from tantivy import Document, Index, Query
+
+from nephila.analysis.dictionary import UserWord, format_dictionary, read_dictionary
+from nephila.analysis.folding import fold
+from nephila.analysis.tokens import Tokens, tokenize
+from nephila.analysis.words import Segmenter
+from nephila.exceptions import UsageError
+from nephila.search import terms
+from nephila.search.ranking import rank_weight
+from nephila.search.schema import COMMIT_FILE, DICTIONARY_FILE, prepare, schema
+
+_HEAP_BYTES = 32_000_000
+# tantivy queues 10,000 documents of any size, and only a commit waits for that queue.
+_MAX_UNCOMMITTED_CHARACTERS = 16_000_000
+_MAX_ANCHORS = 50
+_MAX_ANCHOR_LENGTH = 200
+
+
+class IndexWriter:
+    """The one writer of an index folder, for use by one thread at a time.
+
+    `user_words` is the crawl's dictionary, or None to keep the one the index has. An index built
+    with another dictionary or in another format is emptied. So whenever `is_empty` is true, the
+    caller must forget how far it had got, before it adds anything, and add every page again.
+    """
+
+    def __init__(self, folder: str | Path, user_words: Iterable[UserWord] | None = None) -> None:
+        self._folder = Path(folder)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._index = prepare(self._open())
+        try:
+            self._writer = self._index.writer(_HEAP_BYTES, num_threads=1)
+        except ValueError as error:
+            if "LockBusy" not in str(error):
+                raise
+            raise UsageError(f"The index {folder} is being written by another crawl.") from None
+        self._uncommitted_characters = 0
+        self._closed = False
+        # A killed commit leaves files under the very names that repeating it would use.
+        self._writer.garbage_collect_files()
+        for leftover in self._folder.glob(".tmp*"):
+            leftover.unlink()
+
+        path = self._folder / DICTIONARY_FILE
+        built_with = Segmenter(read_dictionary(path) if path.exists() else ())
+        #: Cuts as the index and its queries do.
+        self.segmenter = built_with if user_words is None else Segmenter(user_words)
+        if self.segmenter.fingerprint != built_with.fingerprint:
+            self.clear()
+            _replace_file(path, format_dictionary(self.segmenter.user_words))
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the last commit holds no page."""
+        self._index.reload()
+        return self._index.searcher().num_docs == 0
+
+    def replace(
+        self,
+        url: str,
+        title: str,
+        text: str,
+        tokens: Tokens | None = None,
+        *,
+        anchors: Iterable[str] = (),
+        pagerank: float = 1.0,
+        group: str | None = None,
+        shown: bool = True,
+    ) -> None:
+        """Add a page in place of any other with its URL.
+
+        The page is cut here if `tokens` is missing or came from another dictionary. `anchors` are
+        the texts of links to it, best first; `pagerank` has mean 1. Near duplicates share a
+        `group`, which is by default the page's URL, and one page of each group is `shown`.
+        """
+        if tokens is None or tokens["dictionary"] != self.segmenter.fingerprint:
+            tokens = tokenize(title, text, self.segmenter)
+        document = Document()
+        document.add_text("url_key", terms.key(url))
+        document.add_text("title_key", terms.title_key(fold(title)))
+        document.add_text("title", terms.field_text(title, tokens["title"]))
+        document.add_text("body", terms.field_text(text, tokens["text"]))
+        # A thousand links that say the same thing count as one.
+        distinct = dict.fromkeys(anchor[:_MAX_ANCHOR_LENGTH].strip().lower() for anchor in anchors)
+        for anchor in islice(distinct, _MAX_ANCHORS):
+            document.add_text("anchors", terms.field_text(anchor))
+        for term in terms.site_terms(url):
+            document.add_text("site", term)
+        for name, original in ("url", url), ("title", title), ("text", text):
+            document.add_bytes(f"original_{name}", original.encode("utf-8", "replace"))
+        document.add_integer("group", int(terms.key(group or url)[:15], 16))
+        document.add_boolean("shown", shown)
+        document.add_float("rank_weight", rank_weight(pagerank))
+
+        self.delete(url)
+        self._writer.add_document(document)
+        self._uncommitted_characters += len(text)
+        if self._uncommitted_characters > _MAX_UNCOMMITTED_CHARACTERS:
+            self.commit()
+
+    def delete(self, url: str) -> None:
+        """Remove the page with this URL, if there is one."""
+        self._writer.delete_documents_by_term("url_key", terms.key(url))
+
+    def clear(self) -> None:
+        """Remove every page, and commit."""
+        self._writer.delete_documents_by_query(Query.all_query())
+        self.commit()
+
+    def commit(self) -> None:
+        """Make the changes so far durable and visible. A large batch also commits by itself."""
+        self._writer.commit()
+        self._uncommitted_characters = 0
+
+    def close(self) -> None:
+        """Commit, wait for merges and release the lock. Closing again does nothing."""
+        if not self._closed:
+            self._closed = True
+            self.commit()
+            self._writer.wait_merging_threads()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def _open(self) -> Index:
+        try:
+            return Index(schema(), str(self._folder))
+        except ValueError as error:
+            if not any(sign in str(error).lower() for sign in _UNUSABLE):
+                raise
+        (self._folder / COMMIT_FILE).unlink()
+        return Index(schema(), str(self._folder))
+
+
+# tantivy raises ValueError for everything. These tell a useless index from a passing I/O fault.
+_UNUSABLE = ("schema", "corrupt", "incompatible", "filedoesnotexist")
+
+
+def _replace_file(path: Path, text: str) -> None:
+    draft = path.with_name(f".tmp-{path.name}")
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
