@@ -1,0 +1,68 @@
+"""Fingerprints: 20 bytes that are equal for requests that ask for the same thing.
+
+The hashed text is laid out so that the values equal Scrapy's, and stored ones stay valid.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import sha1
+from typing import Any, Self
+
+from nephila.http.request import Request
+from nephila.http.urls import canonical_url
+from nephila.utils import to_bytes
+
+
+def fingerprint(
+    request: Request,
+    *,
+    include_headers: Iterable[bytes | str] | None = None,
+    keep_fragments: bool = False,
+) -> bytes:
+    """A hash of the method, the canonical URL, the body and the named headers."""
+    verbatim = request._meta and request._meta.get("verbatim_url")
+    if request.method == "GET" and not (
+        request.body or include_headers or keep_fragments or verbatim
+    ):
+        return url_fingerprint(request.url)
+    names = [to_bytes(name).lower() for name in include_headers or ()]
+    described = {
+        "method": request.method,
+        "url": request.url if verbatim else canonical_url(request.url, keep_fragments),
+        "body": request.body.hex(),
+        "headers": {
+            name.hex(): [value.hex() for value in request.headers.getlist(name)]
+            for name in names
+            if name in request.headers
+        },
+    }
+    return sha1(json.dumps(described, sort_keys=True).encode(), usedforsecurity=False).digest()
+
+
+def url_fingerprint(url: str) -> bytes:
+    """The fingerprint of a GET of the URL with no body."""
+    return _page_fingerprint(url.partition("#")[0])
+
+
+@lru_cache(maxsize=32768)
+def _page_fingerprint(url: str) -> bytes:
+    quoted = json.encoder.encode_basestring_ascii(canonical_url(url))
+    described = f'{{"body": "", "headers": {{}}, "method": "GET", "url": {quoted}}}'
+    return sha1(described.encode(), usedforsecurity=False).digest()
+
+
+class RequestFingerprinter:
+    """The default REQUEST_FINGERPRINTER_CLASS."""
+
+    def __init__(self, crawler: Any = None) -> None:
+        pass
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return cls(crawler)
+
+    def fingerprint(self, request: Request) -> bytes:
+        return fingerprint(request)

@@ -1,0 +1,202 @@
+"""HTTP headers: any case to look up, the writer's case and order to send."""
+
+from __future__ import annotations
+
+from collections import UserDict
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+HeadersLike = Mapping[str, Any] | Mapping[bytes, Any] | Iterable[tuple[str | bytes, Any]]
+
+
+class Headers(dict[bytes, list[bytes]]):
+    """Maps `b"Title-Case"` names to lists of values; indexing gives a name's last value.
+
+    Names may be given as str or bytes in any case. A value of None stands for no values: the
+    name is present, so no default replaces it, and nothing is sent.
+    """
+
+    encoding = "utf-8"
+    _spellings: dict[bytes, bytes] | None = None  # of the names not written in title case
+
+    def __init__(self, seq: HeadersLike | None = None, encoding: str = "utf-8") -> None:
+        if encoding != "utf-8":
+            self.encoding = encoding
+        if seq:
+            self.update(seq)
+
+    @classmethod
+    def from_pairs(cls, pairs: Iterable[tuple[bytes, bytes]]) -> Self:
+        """Headers as they came over the wire, with no conversion."""
+        headers = cls.__new__(cls)
+        spellings = headers._spellings = {}
+        values_of = super(Headers, headers).setdefault
+        for name, value in pairs:
+            key = name.title()
+            values_of(key, []).append(value)
+            if key != name:
+                spellings[key] = name
+        return headers
+
+    def pairs(self) -> list[tuple[bytes, bytes]]:
+        """A (name as written, value) pair for every value, names in the order first written."""
+        spellings = self._spellings or {}
+        return [
+            (spellings.get(key, key), value) for key, values in dict.items(self) for value in values
+        ]
+
+    def as_written(self) -> dict[bytes, list[bytes]]:
+        """A plain dict from which equal Headers, with the same spellings, can be built."""
+        spellings = self._spellings or {}
+        return {spellings.get(key, key): list(values) for key, values in dict.items(self)}
+
+    def normkey(self, key: str | bytes) -> bytes:
+        return (key.encode(self.encoding) if isinstance(key, str) else key).title()
+
+    def normvalue(self, value: Any) -> list[bytes]:
+        if type(value) is bytes:
+            return [value]
+        if value is None:
+            return []
+        if isinstance(value, str | bytes) or not hasattr(value, "__iter__"):
+            return [self._to_bytes(value)]
+        return [self._to_bytes(each) for each in value]
+
+    def _to_bytes(self, value: object) -> bytes:
+        if isinstance(value, bytes):
+            return value
+        if isinstance(value, str):
+            return value.encode(self.encoding)
+        if isinstance(value, int):
+            return str(value).encode(self.encoding)
+        raise TypeError(f"A header takes str, bytes or int, got {type(value).__name__}")
+
+    def __getitem__(self, key: str | bytes) -> bytes | None:  # type: ignore[override]
+        values = dict.__getitem__(self, self.normkey(key))
+        return values[-1] if values else None
+
+    def __setitem__(self, key: str | bytes, value: Any) -> None:
+        name = key if type(key) is bytes else self._to_bytes(key)
+        key = name.title()
+        if name != key:
+            if self._spellings is None:
+                self._spellings = {}
+            self._spellings[key] = name
+        elif self._spellings and not dict.__contains__(self, key):
+            self._spellings.pop(key, None)
+        dict.__setitem__(self, key, self.normvalue(value))
+
+    def __delitem__(self, key: str | bytes) -> None:
+        dict.__delitem__(self, self.normkey(key))
+
+    def __contains__(self, key: Any) -> bool:
+        return dict.__contains__(self, self.normkey(key))
+
+    has_key = __contains__
+
+    def get(self, key: str | bytes, def_val: Any = None) -> bytes | None:  # type: ignore[override]
+        values = dict.get(self, self.normkey(key))
+        if values is None and def_val is not None:
+            values = self.normvalue(def_val)
+        return values[-1] if values else None
+
+    def getlist(self, key: str | bytes, def_val: Any = None) -> list[bytes]:
+        values = dict.get(self, self.normkey(key))
+        return self.normvalue(def_val) if values is None else values
+
+    def setlist(self, key: str | bytes, list_: Iterable[Any]) -> None:
+        self[key] = list_
+
+    def setdefault(self, key: str | bytes, def_val: Any = None) -> list[bytes]:
+        normal = self.normkey(key)
+        if not dict.__contains__(self, normal):
+            self[key] = def_val
+        return dict.__getitem__(self, normal)
+
+    def setlistdefault(self, key: str | bytes, default_list: Iterable[Any] = ()) -> list[bytes]:
+        return self.setdefault(key, default_list)
+
+    def appendlist(self, key: str | bytes, value: Any) -> None:
+        self[key] = self.getlist(key) + self.normvalue(value)
+
+    def pop(self, key: str | bytes, def_val: Any = None) -> Any:  # type: ignore[override]
+        return dict.pop(self, self.normkey(key), def_val)
+
+    def update(self, seq: HeadersLike) -> None:  # type: ignore[override]
+        """Replace the values of the given names; a name given twice gets both values."""
+        if isinstance(seq, Headers):
+            seq = seq.as_written()
+        given = set()
+        for name, value in seq.items() if isinstance(seq, Mapping) else seq:
+            key = self.normkey(name)
+            if key in given:
+                self.appendlist(name, value)
+            else:
+                given.add(key)
+                self[name] = value
+
+    def __ior__(self, other: HeadersLike) -> Self:  # type: ignore[override,misc]
+        self.update(other)
+        return self
+
+    @classmethod
+    def fromkeys(cls, keys: Iterable[str | bytes], value: Any = None) -> Self:  # type: ignore[override]
+        return cls((key, value) for key in keys)
+
+    def values(self) -> list[bytes | None]:  # type: ignore[override]
+        return [values[-1] if values else None for values in dict.values(self)]
+
+    def to_string(self) -> bytes:
+        return b"\r\n".join(key + b": " + value for key, values in self.items() for value in values)
+
+    def to_unicode_dict(self) -> CaseInsensitiveDict:
+        """Names and values as str, a name's values joined by commas."""
+        return CaseInsensitiveDict(
+            (self._to_str(key), self._to_str(b",".join(values))) for key, values in self.items()
+        )
+
+    def to_tuple_list(self) -> list[tuple[str, str]]:
+        return [
+            (self._to_str(key), self._to_str(value))
+            for key, values in self.items()
+            for value in values
+        ]
+
+    def _to_str(self, raw: bytes) -> str:
+        return raw.decode(self.encoding, "replace")
+
+    def copy(self) -> Self:
+        return type(self)(self, self.encoding)
+
+    __copy__ = copy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.as_written(), self.encoding)
+
+
+class CaseInsensitiveDict(UserDict[str, Any]):
+    """A mapping whose keys match in any case and keep their latest spelling."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._keys: dict[str, str] = {}
+        super().__init__(*args, **kwargs)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.data[self._keys.get(key.lower(), key)]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if self._keys.get(key.lower(), key) != key:
+            del self[key]
+        self._keys[key.lower()] = key
+        self.data[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self.data[self._keys.pop(key.lower(), key)]
+
+    def __contains__(self, key: Any) -> bool:
+        return key.lower() in self._keys
+
+    def copy(self) -> Self:
+        return type(self)(self.data)
+
+    __copy__ = copy

@@ -1,0 +1,272 @@
+"""Requests, and their form as plain data."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Callable
+from inspect import getmembers, ismethod
+from typing import Any, NoReturn, Self
+
+from nephila.components import load_object
+from nephila.http.headers import Headers, HeadersLike
+from nephila.http.origin import Origin
+from nephila.http.urls import is_plain, redact, safe_url
+from nephila.utils import global_object_name, to_bytes
+
+Callback = Callable[..., Any]
+Cookies = dict[Any, Any] | list[dict[str, Any]]
+
+_USER = Origin.USER
+
+
+def NO_CALLBACK(*args: Any, **kwargs: Any) -> NoReturn:
+    """The callback of a request whose response a component awaits, and no spider gets."""
+    raise RuntimeError("NO_CALLBACK only marks a request that has no callback; it cannot be called")
+
+
+class Request:
+    """A URL to download and the callback that gets the response.
+
+    A crawl makes one for each link, so headers, cookies, meta, flags and cb_kwargs exist only
+    from their first use.
+    """
+
+    attributes: tuple[str, ...] = (
+        *("url", "headers", "body", "cookies", "meta", "encoding", "flags", "cb_kwargs"),
+        *("callback", "dont_filter", "errback", "method", "priority"),
+    )
+
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_body",
+        "_cb_kwargs",
+        "_cookies",
+        "_encoding",
+        "_flags",
+        "_headers",
+        "_meta",
+        "_url",
+        "callback",
+        "dont_filter",
+        "errback",
+        "method",
+        "origin",
+        "priority",
+    )
+
+    def __init__(
+        self,
+        url: str,
+        callback: Callback | None = None,
+        method: str = "GET",
+        headers: HeadersLike | None = None,
+        body: bytes | str | None = None,
+        cookies: Cookies | None = None,
+        meta: dict[str, Any] | None = None,
+        encoding: str = "utf-8",
+        priority: int = 0,
+        dont_filter: bool = False,
+        errback: Callback | None = None,
+        flags: list[str] | None = None,
+        cb_kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        self._encoding = encoding
+        self._meta = dict(meta) if meta else None
+        self._set_url(url)
+        if not isinstance(priority, int):
+            raise TypeError(f"Request priority not an integer: {priority!r}")
+        if not (callback is None or callable(callback)):
+            raise TypeError(f"callback must be a callable, got {type(callback).__name__}")
+        if not (errback is None or callable(errback)):
+            raise TypeError(f"errback must be a callable, got {type(errback).__name__}")
+        self.callback = callback
+        self.errback = errback
+        self.method = method if method == "GET" else str(method).upper()
+        self.priority = priority
+        self.dont_filter = dont_filter
+        self.origin = _USER
+        self._body = b"" if body is None else to_bytes(body, encoding)
+        self._headers = Headers(headers, encoding) if headers else None
+        self._cookies = cookies or None
+        self._flags = list(flags) if flags else None
+        self._cb_kwargs = dict(cb_kwargs) if cb_kwargs else None
+
+    def _set_url(self, url: str) -> None:
+        if not isinstance(url, str):
+            raise TypeError(f"Request url must be str, got {type(url).__name__}")
+        if not is_plain(url):
+            if not (self._meta and self._meta.get("verbatim_url")):
+                url = safe_url(url, self._encoding)
+            if "://" not in url and not url.startswith(("about:", "data:")):
+                raise ValueError(f"Missing scheme in request url: {url}")
+        self._url = url
+
+    @property
+    def url(self) -> str:
+        return self._url
+
+    @property
+    def body(self) -> bytes:
+        return self._body
+
+    @property
+    def encoding(self) -> str:
+        return self._encoding
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        if self._meta is None:
+            self._meta = {}
+        return self._meta
+
+    @property
+    def cb_kwargs(self) -> dict[str, Any]:
+        if self._cb_kwargs is None:
+            self._cb_kwargs = {}
+        return self._cb_kwargs
+
+    @property
+    def headers(self) -> Headers:
+        if self._headers is None:
+            self._headers = Headers(None, self._encoding)
+        return self._headers
+
+    @headers.setter
+    def headers(self, headers: HeadersLike | None) -> None:
+        is_ready = isinstance(headers, Headers)
+        self._headers = headers if is_ready else Headers(headers, self._encoding)  # type: ignore[assignment]
+
+    @property
+    def cookies(self) -> Cookies:
+        if self._cookies is None:
+            self._cookies = {}
+        return self._cookies
+
+    @cookies.setter
+    def cookies(self, cookies: Cookies | None) -> None:
+        self._cookies = cookies
+
+    @property
+    def flags(self) -> list[str]:
+        if self._flags is None:
+            self._flags = []
+        return self._flags
+
+    @flags.setter
+    def flags(self, flags: list[str] | None) -> None:
+        self._flags = flags
+
+    def __repr__(self) -> str:
+        return f"<{self.method} {redact(self._url)}>"
+
+    def copy(self) -> Self:
+        return self.replace()
+
+    def replace(self, *args: Any, cls: type[Request] | None = None, **kwargs: Any) -> Self:
+        """A request like this one but for the given arguments. It has the same origin."""
+        for name in self.attributes:
+            kwargs.setdefault(name, getattr(self, name))
+        request = (cls or type(self))(*args, **kwargs)
+        request.origin = self.origin
+        return request  # type: ignore[return-value]
+
+    @classmethod
+    def from_curl(
+        cls, curl_command: str, ignore_unknown_options: bool = True, **kwargs: Any
+    ) -> Self:
+        """The request that a curl command makes; keyword arguments override the command's."""
+        from nephila.http.curl import curl_to_request_kwargs
+
+        return cls(**curl_to_request_kwargs(curl_command, ignore_unknown_options) | kwargs)
+
+    def to_curl(self) -> str:
+        from nephila.http.curl import request_to_curl
+
+        return request_to_curl(self)
+
+    def to_dict(self, *, spider: Any = None) -> dict[str, Any]:
+        """The data from which `request_from_dict` rebuilds the request.
+
+        ValueError if a callback is not a method of the spider.
+        """
+        data = {name: getattr(self, name) for name in self.attributes}
+        data["headers"] = self.headers.as_written()
+        data["callback"] = _method_name(spider, self.callback)
+        data["errback"] = _method_name(spider, self.errback)
+        if type(self) is not Request:
+            data["_class"] = global_object_name(type(self))
+        if self.origin is not _USER:
+            data["_origin"] = int(self.origin)
+        return data
+
+
+def request_from_dict(d: dict[str, Any], *, spider: Any = None) -> Request:
+    """The inverse of `Request.to_dict`. ValueError if the spider lacks a named callback."""
+    cls = load_object(d["_class"]) if "_class" in d else Request
+    arguments = {name: value for name, value in d.items() if name in cls.attributes}
+    for role in ("callback", "errback"):
+        if arguments.get(role) and spider is not None:
+            try:
+                arguments[role] = getattr(spider, str(d[role]))
+            except AttributeError:
+                raise ValueError(f"{spider} has no method {d[role]!r}") from None
+    request: Request = cls(**arguments)
+    request.origin = Origin(d.get("_origin", _USER))
+    return request
+
+
+def _method_name(spider: Any, callback: Any) -> Any:
+    if not callable(callback):
+        return callback
+    function = getattr(callback, "__func__", None)
+    if spider is not None and function is not None:
+        name = getattr(function, "__name__", "")
+        if getattr(getattr(spider, name, None), "__func__", None) is function:
+            return name
+        # An alias, a private name or a decorator hides the attribute's name.
+        for name, method in getmembers(spider, ismethod):
+            if method.__func__ is function:
+                return name
+    raise ValueError(f"The callback {callback!r} is not a method of the spider {spider!r}")
+
+
+class JsonRequest(Request):
+    """A request whose body is `data` as JSON, by default a POST."""
+
+    attributes = (*Request.attributes, "dumps_kwargs")
+
+    __slots__ = ("_dumps_kwargs",)
+
+    def __init__(
+        self,
+        *args: Any,
+        data: Any = None,
+        dumps_kwargs: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self._dumps_kwargs = {"sort_keys": True, **(dumps_kwargs or {})}
+        if self._encode_data(data, kwargs) and len(args) < 3:
+            kwargs.setdefault("method", "POST")
+        super().__init__(*args, **kwargs)
+        self.headers.setdefault("Content-Type", "application/json")
+        self.headers.setdefault("Accept", "application/json, text/javascript, */*; q=0.01")
+
+    @property
+    def dumps_kwargs(self) -> dict[str, Any]:
+        return self._dumps_kwargs
+
+    def replace(self, *args: Any, data: Any = None, **kwargs: Any) -> Self:
+        self._encode_data(data, kwargs)
+        return super().replace(*args, **kwargs)
+
+    def _encode_data(self, data: Any, kwargs: dict[str, Any]) -> bool:
+        """Make the data the `body` argument, and say whether that was done."""
+        if data is None:
+            return False
+        if kwargs.get("body") is not None:
+            warnings.warn("JsonRequest got both body and data; data is ignored", stacklevel=3)
+            return False
+        kwargs["body"] = json.dumps(data, **self._dumps_kwargs)
+        return True

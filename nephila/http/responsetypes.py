@@ -1,0 +1,107 @@
+"""Choosing the Response class for what was downloaded."""
+
+from __future__ import annotations
+
+import mimetypes
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+from nephila.http.response import HtmlResponse, JsonResponse, Response, TextResponse, XmlResponse
+from nephila.utils import binary_is_text, to_unicode
+
+Kind = type[Response]
+
+_SNIFFED_BYTES = 5000
+_KINDS: dict[str, Kind] = {
+    "text/html": HtmlResponse,
+    "application/xhtml+xml": HtmlResponse,
+    "application/vnd.wap.xhtml+xml": HtmlResponse,
+    "text/xml": XmlResponse,
+    "application/xml": XmlResponse,
+    "application/atom+xml": XmlResponse,
+    "application/rdf+xml": XmlResponse,
+    "application/rss+xml": XmlResponse,
+    "application/json": JsonResponse,
+    "application/x-json": JsonResponse,
+    "application/json-amazonui-streaming": JsonResponse,
+    "application/javascript": TextResponse,
+    "application/x-javascript": TextResponse,
+}
+
+
+@cache
+def _extensions() -> mimetypes.MimeTypes:
+    """Python's own table, so that the answer does not depend on the machine's."""
+    table = mimetypes.MimeTypes()
+    table.add_type("application/xhtml+xml", ".xhtml")
+    table.add_type("application/rss+xml", ".rss")
+    table.add_type("application/atom+xml", ".atom")
+    return table
+
+
+@lru_cache(maxsize=256)
+def _kind_of(content_type: str | bytes) -> Kind:
+    mimetype = to_unicode(content_type, "latin-1").partition(";")[0].strip().lower()
+    return _KINDS.get(mimetype) or (TextResponse if mimetype.startswith("text/") else Response)
+
+
+class ResponseTypes:
+    """Each method gives `Response` when its evidence shows no kind of text."""
+
+    def from_mimetype(self, mimetype: str) -> Kind:
+        return _kind_of(mimetype)
+
+    def from_content_type(
+        self, content_type: str | bytes, content_encoding: bytes | None = None
+    ) -> Kind:
+        return Response if content_encoding else _kind_of(content_type)
+
+    def from_content_disposition(self, content_disposition: str | bytes) -> Kind:
+        from email.message import Message
+
+        message = Message()
+        message["Content-Disposition"] = to_unicode(content_disposition, "latin-1")
+        return self.from_filename(message.get_filename(""))
+
+    def from_headers(self, headers: Mapping[bytes, Any]) -> Kind:
+        kind = Response
+        if content_type := headers.get(b"Content-Type"):
+            kind = self.from_content_type(content_type, headers.get(b"Content-Encoding"))
+        if kind is Response and (disposition := headers.get(b"Content-Disposition")):
+            kind = self.from_content_disposition(disposition)
+        return kind
+
+    def from_filename(self, filename: str) -> Kind:
+        mimetype, coding = _extensions().guess_type(filename)
+        return _kind_of(mimetype) if mimetype and not coding else Response
+
+    def from_body(self, body: bytes) -> Kind:
+        start = body[:_SNIFFED_BYTES].lower()
+        if not binary_is_text(start):
+            return Response
+        if b"<html>" in start:
+            return HtmlResponse
+        if b"<?xml" in start:
+            return XmlResponse
+        return HtmlResponse if b"<!doctype html>" in start else TextResponse
+
+    def from_args(
+        self,
+        headers: Mapping[bytes, Any] | None = None,
+        url: str | None = None,
+        filename: str | None = None,
+        body: bytes | None = None,
+    ) -> Kind:
+        """The first kind of text that the headers, the URL, the file name or the body shows."""
+        kind = Response if headers is None else self.from_headers(headers)
+        if kind is Response and url is not None:
+            kind = self.from_filename(url)
+        if kind is Response and filename is not None:
+            kind = self.from_filename(filename)
+        if kind is Response and body is not None:
+            kind = self.from_body(body)
+        return kind
+
+
+responsetypes = ResponseTypes()

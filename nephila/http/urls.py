@@ -1,0 +1,156 @@
+"""The forms of a URL: safe for a Request, normalised for sending, canonical for comparing.
+
+Most URLs are *plain*: already safe and normalised. One regular expression recognises those,
+and only the others pay for w3lib and ada.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import ParseResult, urlparse
+
+if TYPE_CHECKING:
+    from publicsuffixlist import PublicSuffixList
+
+DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21, "ws": 80, "wss": 443}
+
+_OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_LABEL = r"(?!xn--)[a-z0-9-]{1,63}+"
+_HOST = rf"(?:(?:{_LABEL}\.)*+(?=[a-z]){_LABEL}|{_OCTET}\.{_OCTET}\.{_OCTET}\.{_OCTET})"
+_PORT = r"(?::(?!80/|443/)(?:[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}))?"
+PLAIN_ORIGIN = rf"https?://{_HOST}{_PORT}"
+PLAIN_SEGMENT = r"(?!\.|%2[eE])[\w\-.~%!$&()*+,;=:@]*+"
+PLAIN_TAIL = r"[\w\-.~%!$&()*+,;=:@/?]++"
+is_plain = re.compile(
+    rf"{PLAIN_ORIGIN}(?:/{PLAIN_SEGMENT})++(?:\?{PLAIN_TAIL})?(?:#{PLAIN_TAIL})?", re.ASCII
+).fullmatch
+
+_ARGUMENT = r"[\w.~-]++=[\w.~-]*+"
+_canonical_but_for_order = re.compile(
+    rf"{PLAIN_ORIGIN}(?:/(?!\.)[\w.~-]*+)++(?:\?{_ARGUMENT}(?:&{_ARGUMENT})*+)?", re.ASCII
+).fullmatch
+_USERINFO = re.compile(r"^([^/?#]*//)[^/?#]*@")
+_NORMALISED = re.compile(r"([^:]+):(?://(?:([^/?#@]*)@)?([^/?#]*))?([^#]*)")
+
+
+class UrlParts(NamedTuple):
+    scheme: str
+    host: str  # lower case, punycode, IPv6 without brackets
+    port: int  # 0 if neither the URL nor its scheme has one
+    target: str  # path and query
+    authority: str  # as for the Host header
+    userinfo: str  # "user:password", percent-encoded, or ""
+
+
+def safe_url(url: str, encoding: str = "utf-8") -> str:
+    """The URL escaped as a browser would, its query in the encoding. ValueError if unusable."""
+    return url if is_plain(url) else _escape(url, encoding)
+
+
+@lru_cache(maxsize=4096)
+def _escape(url: str, encoding: str) -> str:
+    from w3lib.url import safe_url_string
+
+    return safe_url_string(url, encoding)
+
+
+def _normalize(url: str) -> str:
+    if is_plain(url):
+        return url
+    import ada_url
+
+    try:
+        return ada_url.normalize_url(url)
+    except ValueError:
+        raise ValueError(f"Not a valid URL: {redact(url)!r}") from None
+
+
+@lru_cache(maxsize=4096)
+def split_url(url: str) -> UrlParts:
+    """The parts of the URL as the WHATWG URL standard normalises it. ValueError if unusable."""
+    match = _NORMALISED.match(_normalize(url))
+    assert match
+    scheme, userinfo, authority, target = match.groups("")
+    host, colon, port = authority.rpartition(":")
+    if not colon or port.endswith("]"):
+        host, port = authority, ""
+    number = int(port) if port else DEFAULT_PORTS.get(scheme, 0)
+    return UrlParts(scheme, host.strip("[]"), number, target, authority, userinfo)
+
+
+def normalize_url(url: str) -> str:
+    """The URL as it is sent: normalised, without fragment or userinfo. ValueError if unusable."""
+    return redact(_normalize(url).partition("#")[0])
+
+
+def canonical_url(url: str, keep_fragments: bool = False) -> str:
+    """One spelling for the URLs that servers take to be the same, with the query sorted."""
+    if _canonical_but_for_order(url):
+        if "&" not in url:
+            return url
+        page, _, query = url.partition("?")
+        return f"{page}?{'&'.join(sorted(query.split('&'), key=lambda pair: pair.split('=')))}"
+    from w3lib.url import canonicalize_url
+
+    try:
+        return canonicalize_url(_normalize(url), keep_fragments=keep_fragments)
+    except ValueError:
+        return url  # Sending it will fail, and say why.
+
+
+def redact(url: str) -> str:
+    """The URL without user name and password, for logs and archives."""
+    return _USERINFO.sub(r"\1", url) if "@" in url else url
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
+
+
+def _is_address(host: str) -> bool:
+    return ":" in host or host.rpartition(".")[2].isdigit()
+
+
+@lru_cache(maxsize=4096)
+def registrable_domain(host: str) -> str:
+    """`example.co.uk` for `www.example.co.uk`; the host itself for an address or a bare suffix."""
+    return host if _is_address(host) else _suffixes().privatesuffix(host) or host
+
+
+def is_public_suffix(host: str) -> bool:
+    """Whether unrelated sites register names under it, as under `com` or `github.io`."""
+    return not _is_address(host) and bool(_suffixes().is_public(host))
+
+
+def urlparse_cached(request_or_response: Any) -> ParseResult:
+    return _parse(request_or_response.url)
+
+
+@lru_cache(maxsize=1024)
+def _parse(url: str | ParseResult) -> ParseResult:
+    return url if isinstance(url, ParseResult) else urlparse(url)
+
+
+def url_is_from_any_domain(url: str | ParseResult, domains: Iterable[str]) -> bool:
+    """Whether the URL's host is one of the domains or under one. A domain may name a port."""
+    parts = _parse(url)
+    if not parts.hostname:
+        return False
+    names = f".{parts.hostname}", f".{parts.netloc.rpartition('@')[2].lower()}"
+    suffixes = tuple(f".{domain.lower()}" for domain in domains)
+    return any(name.endswith(suffixes) for name in names)
+
+
+def url_is_from_spider(url: str | ParseResult, spider: Any) -> bool:
+    return url_is_from_any_domain(url, [spider.name, *getattr(spider, "allowed_domains", ())])
+
+
+def url_has_any_extension(url: str | ParseResult, extensions: Iterable[str]) -> bool:
+    """Whether the path ends with one of the extensions, each given with its dot."""
+    return _parse(url).path.lower().endswith(tuple(extensions))

@@ -1,0 +1,112 @@
+"""Items with declared fields, and one way to read every kind of item."""
+
+from __future__ import annotations
+
+from abc import ABCMeta
+from collections.abc import Iterator, MutableMapping
+from copy import deepcopy
+from functools import cache
+from pprint import pformat
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+if TYPE_CHECKING:
+    from itemadapter import ItemAdapter
+
+
+class Field(dict[str, Any]):
+    """A field's metadata, such as its serializer or its loader's processors."""
+
+
+class ItemMeta(ABCMeta):
+    """Moves the Field attributes of a class and its bases into `fields`."""
+
+    def __new__(
+        mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **options: Any
+    ) -> ItemMeta:
+        declared = {key: value for key, value in namespace.items() if isinstance(value, Field)}
+        rest = {key: value for key, value in namespace.items() if key not in declared}
+        rest["_own_fields"] = {**namespace.get("fields", {}), **declared}
+        cls = super().__new__(mcs, name, bases, rest, **options)
+        fields: dict[str, Field] = {}
+        for ancestor in reversed(cls.__mro__):
+            fields.update(vars(ancestor).get("_own_fields", {}))
+        cls.fields = fields  # type: ignore[attr-defined]
+        return cls
+
+
+class Item(MutableMapping[str, Any], metaclass=ItemMeta):
+    """A dict that takes only the keys declared as Field attributes."""
+
+    fields: dict[str, Field]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._values: dict[str, Any] = {}
+        for key, value in dict(*args, **kwargs).items():
+            self[key] = value
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if key not in self.fields:
+            raise KeyError(f"{type(self).__name__} does not support field: {key}")
+        self._values[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self._values[key]
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in self.fields:
+            raise AttributeError(f"Use item[{name!r}] to get field value")
+        raise AttributeError(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"Use item[{name!r}] = {value!r} to set field value")
+        super().__setattr__(name, value)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return pformat(dict(self))
+
+    def copy(self) -> Self:
+        return type(self)(self)
+
+    def deepcopy(self) -> Self:
+        return deepcopy(self)
+
+
+def is_item(value: object) -> bool:
+    """Whether the value is a dict, an Item, or a dataclass, attrs or pydantic instance."""
+    return isinstance(value, dict | Item) or adapter_class().is_item(value)
+
+
+def adapt(item: Any) -> ItemAdapter:
+    """The item as a mapping, whatever its kind."""
+    return adapter_class()(item)
+
+
+@cache
+def adapter_class() -> type[ItemAdapter]:
+    """itemadapter's ItemAdapter, which from the first call on also knows Item."""
+    from itemadapter import ItemAdapter
+    from itemadapter.adapter import ScrapyItemAdapter
+
+    class NephilaItemAdapter(ScrapyItemAdapter):
+        @classmethod
+        def is_item(cls, item: Any) -> bool:
+            return isinstance(item, Item)
+
+        @classmethod
+        def is_item_class(cls, item_class: type) -> bool:
+            return issubclass(item_class, Item)
+
+    ItemAdapter.ADAPTER_CLASSES.append(NephilaItemAdapter)  # type: ignore[attr-defined]
+    return ItemAdapter
