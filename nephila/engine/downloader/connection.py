@@ -1,0 +1,139 @@
+"""One TCP connection, with any TLS on top of it."""
+
+from __future__ import annotations
+
+import asyncio
+import typing
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.error import ConnectionDone
+from twisted.internet.protocol import Protocol, connectionDone
+
+from nephila.engine.downloader.tls import TlsLayer
+from nephila.exceptions import DownloadFailedError
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+    from twisted.python.failure import Failure
+
+    from nephila.http.origin import Address
+
+
+class Reader(typing.Protocol):
+    """Takes what arrives on a connection. An asyncio StreamReader is one."""
+
+    def feed_data(self, data: bytes, /) -> None: ...
+
+    def feed_eof(self) -> None: ...
+
+    def set_exception(self, error: Exception, /) -> None: ...
+
+
+class Connection(Protocol):
+    """Gives what arrives to its `reader`. Data that arrives with no reader closes it."""
+
+    transport: Any
+
+    def __init__(self, address: Address, on_close: Callable[[Connection], None]) -> None:
+        self.address = address
+        self.certificate: bytes | None = None
+        self.reader: Reader | None = None
+        self.route: Hashable = None
+        self.is_open = True
+        self._on_close = on_close
+        self._layers: list[TlsLayer] = []
+        self._has_backlog = False
+
+    @property
+    def reusable(self) -> bool:
+        # A server may answer before it has read a large request, whose rest is then still queued.
+        return self.is_open and not self._has_backlog
+
+    def send(self, data: bytes) -> None:
+        if self._layers:
+            self._layers[-1].send(data)
+        else:
+            self._write(data)
+
+    def open_stream(self) -> asyncio.StreamReader:
+        """Read from here on through a stream, for the conversations that precede a request."""
+        self.reader = stream = asyncio.StreamReader()
+        if not self.is_open:
+            stream.feed_eof()
+        return stream
+
+    async def start_tls(self, context: SSLContext, host: str) -> None:
+        stream = self.open_stream()
+        layer = TlsLayer(context, host, self._layers[-1].send if self._layers else self._write)
+        data = b""
+        while not layer.shake_hands(data):
+            if not (data := await stream.read(1 << 20)):
+                raise DownloadFailedError(f"{host} closed the connection during the TLS handshake")
+        self._layers.append(layer)
+        self.certificate = layer.certificate
+
+    def close(self) -> None:
+        """Close at once, without telling the reader."""
+        if self._retire():
+            if self._has_backlog:
+                self.transport.abortConnection()
+            else:
+                self.transport.loseConnection()
+
+    def connectionMade(self) -> None:
+        self.transport.setTcpNoDelay(True)
+
+    def dataReceived(self, data: bytes) -> None:
+        ended = False
+        try:
+            for layer in self._layers:
+                data = layer.receive(data)
+                ended |= layer.ended
+        except DownloadFailedError as error:
+            self._end(error)
+            return
+        if data:
+            if self.reader is None:
+                self.close()
+            else:
+                self.reader.feed_data(data)
+        if ended:
+            self._end(None)
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        was_clean = isinstance(reason.value, ConnectionDone)
+        self._has_backlog = False
+        self._end(None if was_clean else DownloadFailedError("the connection was reset"))
+
+    def _end(self, error: Exception | None) -> None:
+        reader = self.reader
+        self.close()
+        if reader is not None:
+            if error is None:
+                reader.feed_eof()
+            else:
+                reader.set_exception(error)
+
+    def _retire(self) -> bool:
+        was_open, self.is_open = self.is_open, False
+        self.reader = None
+        self._layers = []  # they refer back to us, and hold large buffers
+        if was_open:
+            self._on_close(self)
+        return was_open
+
+    def _write(self, data: bytes) -> None:
+        # The transport's write() would first wait for the socket to be writable, which costs two
+        # epoll changes and a turn of the loop. Almost always the kernel takes everything at once.
+        if not self.is_open:
+            return
+        if not self._has_backlog:
+            sent = self.transport.writeSomeData(data)
+            if sent == len(data):
+                return
+            self._has_backlog = True
+            if isinstance(sent, int):  # an error is left for the transport to meet again
+                data = data[sent:]
+        self.transport.write(data)

@@ -1,0 +1,128 @@
+"""Choosing a request's download handler, and calling it whichever way it was written."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred
+
+from nephila.awaiting import resolve
+from nephila.components import bind_hook, build_from_crawler, load_named
+from nephila.engine.downloader.guard import AddressGuard, require_public_name, require_user_origin
+from nephila.engine.downloader.handler import BaseDownloadHandler, construct
+from nephila.exceptions import NotConfigured, UnsupportedURLSchemeError, UsageError
+from nephila.http.response import Response
+from nephila.http.urls import split_url
+
+if TYPE_CHECKING:
+    from nephila.http.request import Request
+
+logger = logging.getLogger(__name__)
+
+_Fetch = Callable[["Request", Callable[[], None]], Awaitable[Response]]
+
+
+class Downloader:
+    """Downloads whatever it is given at once: pace and concurrency are the engine's."""
+
+    def __init__(self, crawler: Any) -> None:
+        self._crawler = crawler
+        self._guard = AddressGuard.of(crawler)
+        self._classes = {
+            scheme.lower(): load_named(path, "DOWNLOAD_HANDLERS")
+            for scheme, path in crawler.settings.getwithbase("DOWNLOAD_HANDLERS").items()
+            if path is not None
+        }
+        self._handlers: dict[Any, Any] = {}
+        self._fetchers: dict[str, _Fetch] = {}
+        for scheme, cls in self._classes.items():
+            if not getattr(cls, "lazy", True):
+                self._load(scheme)
+
+    def trust(self, host: str, port: int) -> None:
+        """Let any page lead to this normalised host and port, even if its address is private."""
+        self._guard.trust(host, port)
+
+    async def download(self, request: Request, on_sent: Callable[[], None]) -> Response:
+        """Get the response. `on_sent` is called once as the request goes out, if it ever does."""
+        scheme = request.url.partition(":")[0]
+        if scheme not in self._fetchers:
+            scheme = split_url(request.url).scheme
+        if scheme == "file":
+            require_user_origin(request.origin, request.url)
+        fetch = self._fetchers.get(scheme) or self._load(scheme)
+        loop = asyncio.get_running_loop()
+        request.meta.pop("download_latency", None)  # that of an earlier try
+        started_at = loop.time()
+        response = await fetch(request, on_sent)
+        request.meta.setdefault("download_latency", loop.time() - started_at)
+        if response.request is None:
+            response.request = request
+        return response
+
+    async def close(self) -> None:
+        handlers, self._handlers = self._handlers, {}
+        for handler in handlers.values():
+            try:
+                if hasattr(handler, "close"):
+                    await resolve(handler.close())
+            except Exception:
+                logger.exception("Closing %s failed", type(handler).__name__)
+
+    def _load(self, scheme: str) -> _Fetch:
+        if (cls := self._classes.get(scheme)) is None:
+            return _unsupported(scheme, "DOWNLOAD_HANDLERS has no handler for it")
+        is_ours = getattr(cls, "download_request", None) is BaseDownloadHandler.download_request
+        # Ours serve all their schemes as one; users' expect an instance for each.
+        key = cls if is_ours else scheme
+        try:
+            if key not in self._handlers:
+                has_factory = hasattr(cls, "from_crawler") or hasattr(cls, "from_settings")
+                build = build_from_crawler if has_factory else construct
+                self._handlers[key] = build(cls, self._crawler)
+        except NotConfigured as reason:
+            fetch = _unsupported(scheme, f"{cls.__name__} is not configured: {reason}")
+        else:
+            handler = self._handlers[key]
+            fetch = handler.fetch if is_ours else self._adapt(handler)
+        self._fetchers[scheme] = fetch
+        return fetch
+
+    def _adapt(self, handler: Any) -> _Fetch:
+        name = type(handler).__name__
+        download_request = bind_hook(handler, "download_request", 1, self._crawler.spider)
+        if download_request is None:
+            raise UsageError(f"DOWNLOAD_HANDLERS: {name} has no download_request() method")
+
+        async def fetch(request: Request, on_sent: Callable[[], None]) -> Response:
+            self._check_spelling(request)
+            on_sent()
+            pending = download_request(request)
+            if isinstance(pending, Deferred):  # so that cancelling us cancels it
+                pending = pending.asFuture(asyncio.get_running_loop())
+            response = await resolve(pending)
+            if not isinstance(response, Response):
+                raise TypeError(f"{name}.download_request() gave {response!r}, not a Response")
+            return response
+
+        return fetch
+
+    def _check_spelling(self, request: Request) -> None:
+        try:
+            parts = split_url(request.url)
+        except ValueError:
+            if request.url.lower().startswith(("http:", "https:")):
+                raise
+            return  # a scheme of the user's own need not have hosts
+        if self._guard.public_only(request.origin, parts.host, parts.port):
+            require_public_name(parts.host, parts.port)
+
+
+def _unsupported(scheme: str, reason: str) -> _Fetch:
+    async def fetch(request: Request, on_sent: Callable[[], None]) -> Response:
+        raise UnsupportedURLSchemeError(f"Unsupported URL scheme '{scheme}': {reason}")
+
+    return fetch

@@ -1,0 +1,65 @@
+"""What the built-in download handlers share with those that users derive from them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Self
+
+from twisted.internet.defer import Deferred, succeed
+
+from nephila.awaiting import as_deferred
+from nephila.settings import Settings
+from nephila.signals import SignalManager
+
+if TYPE_CHECKING:
+    from nephila.http.request import Request
+    from nephila.http.response import Response
+
+
+class BaseDownloadHandler:
+    """A subclass of either of Scrapy's generations can call these methods through super()."""
+
+    lazy = False
+
+    def __init__(self, settings: Any = None, crawler: Any = None) -> None:
+        """Takes `(crawler)`, `(settings, crawler)` or `(settings)`."""
+        if crawler is None and hasattr(settings, "signals"):
+            crawler = settings
+        self.crawler = crawler or SimpleNamespace(
+            settings=settings or Settings(), signals=SignalManager(), spider=None
+        )
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return construct(cls, crawler)  # type: ignore[no-any-return]
+
+    def download_request(self, request: Request, spider: Any = None) -> Any:
+        """A coroutine for the response; or a Deferred, for older callers that pass the spider."""
+        fetching = self.fetch(request, lambda: None)
+        return fetching if spider is None else as_deferred(fetching)
+
+    async def fetch(self, request: Request, on_sent: Callable[[], None]) -> Response:
+        """Download, calling `on_sent` once as the request goes out."""
+        raise NotImplementedError(f"{type(self).__name__} must define download_request()")
+
+    def close(self) -> Deferred[None]:
+        # A Deferred that has fired can be awaited anywhere, yielded or ignored.
+        return succeed(None)
+
+
+def construct(cls: Any, crawler: Any) -> Any:
+    """Call the class with the settings and the crawler, as far as it asks for them."""
+    parameters = inspect.signature(cls).parameters.values()
+    arguments = []
+    for parameter in parameters:
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return cls(*arguments, *[crawler.settings, crawler][len(arguments) :])
+        if parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
+            break
+        if parameter.name in ("settings", "crawler") or parameter.default is parameter.empty:
+            arguments.append(crawler if "crawler" in parameter.name else crawler.settings)
+        else:
+            break
+    return cls(*arguments)

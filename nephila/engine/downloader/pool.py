@@ -1,0 +1,93 @@
+"""Idle connections, and the count of all open ones.
+
+Descriptors belong to the process, so all handlers of all crawls share one pool, on the reactor
+thread. A connection is either idle, and then in both indexes, or in use, and then in neither.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
+
+from nephila.engine.downloader.sockets import socket_budget
+
+if TYPE_CHECKING:
+    from nephila.engine.downloader.connection import Connection
+
+IDLE_SECONDS = 30.0
+MAX_IDLE = 2048
+MAX_IDLE_PER_HOST = 32
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.sockets = 0  # connecting, in use and idle
+        self._by_route: dict[Hashable, list[Connection]] = {}
+        self._idle_since: OrderedDict[Connection, float] = OrderedDict()  # oldest first
+        self._timer: asyncio.TimerHandle | None = None
+
+    def take(self, route: Hashable) -> Connection | None:
+        """The route's most recently used connection, which is the least likely to be stale."""
+        idle = self._by_route.get(route)
+        if idle is None:
+            return None
+        connection = idle.pop()
+        if not idle:
+            del self._by_route[route]
+        del self._idle_since[connection]
+        return connection
+
+    def put(self, connection: Connection, now: float, route_limit: int) -> None:
+        connection.reader = None
+        idle = self._by_route.setdefault(connection.route, [])
+        idle.append(connection)
+        self._idle_since[connection] = now
+        if len(idle) > route_limit:
+            idle[0].close()
+        elif len(self._idle_since) > MAX_IDLE:
+            next(iter(self._idle_since)).close()
+        if self._timer is None:
+            self._set_timer()
+
+    def make_room(self) -> bool:
+        """Close idle connections until one more socket fits the budget; say whether it does."""
+        while self.sockets >= socket_budget() and self._idle_since:
+            next(iter(self._idle_since)).close()
+        return self.sockets < socket_budget()
+
+    def forget(self, connection: Connection) -> None:
+        """Note that a connection has closed."""
+        self.sockets -= 1
+        if self._idle_since.pop(connection, None) is not None:
+            idle = self._by_route[connection.route]
+            idle.remove(connection)
+            if not idle:
+                del self._by_route[connection.route]
+
+    def close_idle(self, is_chosen: Callable[[Any], bool]) -> None:
+        """Close the idle connections of the chosen routes."""
+        for connection in list(self._idle_since):
+            if is_chosen(connection.route):
+                connection.close()
+
+    def expire(self, now: float) -> None:
+        for connection, since in list(self._idle_since.items()):
+            if now - since < IDLE_SECONDS:
+                break
+            connection.close()
+
+    def _set_timer(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def sweep() -> None:
+            self._timer = None
+            self.expire(loop.time())
+            if self._idle_since:
+                self._set_timer()
+
+        self._timer = loop.call_later(IDLE_SECONDS / 10, sweep)
+
+
+pool = Pool()

@@ -1,0 +1,115 @@
+"""Host names to addresses, off the reactor thread and cached."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import socket
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from ipaddress import ip_address
+from itertools import chain, zip_longest
+from typing import TYPE_CHECKING
+
+from nephila.components import load_named
+from nephila.exceptions import CannotResolveHostError
+from nephila.http.origin import Address
+
+if TYPE_CHECKING:
+    from nephila.settings import BaseSettings
+
+CACHE_SECONDS = 300.0
+
+Lookup = Callable[[str], Iterable[str]]
+_Answer = list[Address] | str  # the addresses, or why there are none
+
+
+def system_lookup(host: str) -> list[str]:
+    found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
+    return [str(endpoint[0]) for *_, endpoint in found]
+
+
+class AddressCache:
+    """Holds the latest answers until they expire."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._entries: OrderedDict[str, tuple[float, list[Address]]] = OrderedDict()
+
+    def get(self, host: str, now: float) -> list[Address] | None:
+        expiry, addresses = self._entries.get(host, (now, None))
+        return addresses if now < expiry else None
+
+    def put(self, host: str, addresses: list[Address], now: float) -> None:
+        self._entries[host] = (now + CACHE_SECONDS, addresses)
+        self._entries.move_to_end(host)
+        if len(self._entries) > self._size:
+            self._entries.popitem(last=False)
+
+    def prefer(self, host: str, address: Address) -> None:
+        """Put first an address that has answered, so that a dead one is waited for only once."""
+        if host in self._entries:
+            expiry, addresses = self._entries[host]
+            self._entries[host] = (expiry, sorted(addresses, key=lambda other: other != address))
+
+
+class Resolver:
+    """Each lookup has a daemon thread of its own: one that hangs delays no other, nor the exit."""
+
+    def __init__(self, settings: BaseSettings) -> None:
+        lookup = settings.get("DNS_LOOKUP")
+        self._lookup: Lookup = load_named(lookup, "DNS_LOOKUP") if lookup else system_lookup
+        self._timeout = settings.getfloat("DNS_TIMEOUT") or None
+        enabled = settings.getbool("DNSCACHE_ENABLED")
+        self.cache = AddressCache(settings.getint("DNSCACHE_SIZE") if enabled else 0)
+        self._running: dict[str, asyncio.Future[_Answer]] = {}
+
+    async def resolve(self, host: str) -> Sequence[Address]:
+        """One or more addresses, in the order to try them."""
+        if addresses := self.cache.get(host, asyncio.get_running_loop().time()):
+            return addresses
+        with contextlib.suppress(ValueError):
+            return [ip_address(host)]
+        try:
+            async with asyncio.timeout(self._timeout):
+                answer = await asyncio.shield(self._running.get(host) or self._start(host))
+        except TimeoutError:
+            answer = f"no answer in {self._timeout:g} s (DNS_TIMEOUT)"
+        if isinstance(answer, str):
+            raise CannotResolveHostError(f"Cannot find the address of {host}: {answer}")
+        return answer
+
+    def _start(self, host: str) -> asyncio.Future[_Answer]:
+        loop = asyncio.get_running_loop()
+
+        def look_up() -> None:
+            answer = _ask(self._lookup, host)
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(deliver, answer)
+
+        def deliver(answer: _Answer) -> None:
+            if not isinstance(answer, str):
+                self.cache.put(host, answer, loop.time())
+            self._running.pop(host).set_result(answer)
+
+        threading.Thread(target=look_up, name=f"dns {host}", daemon=True).start()
+        self._running[host] = loop.create_future()
+        return self._running[host]
+
+
+def _ask(lookup: Lookup, host: str) -> _Answer:
+    try:
+        addresses = list(dict.fromkeys(map(ip_address, lookup(host))))
+    except OSError as error:
+        return error.strerror or str(error)
+    except Exception as error:
+        return f"the lookup (DNS_LOOKUP) failed with {error!r}"
+    return _alternate_families(addresses) if addresses else "it has none"
+
+
+def _alternate_families(addresses: list[Address]) -> list[Address]:
+    """RFC 8305: if one of IPv4 and IPv6 is broken, the second attempt uses the other."""
+    first = [address for address in addresses if address.version == addresses[0].version]
+    other = [address for address in addresses if address.version != addresses[0].version]
+    return [address for address in chain(*zip_longest(first, other)) if address is not None]

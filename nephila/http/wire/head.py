@@ -1,0 +1,76 @@
+"""A response's status line and headers, read as browsers read them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+TOKEN = rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
+
+_STATUS_LINE = re.compile(rb"HTTP(?:/(\d)(?:\.(\d))?)?[^ \t\r\n]*[ \t]*(\d{1,9})?", re.IGNORECASE)
+# A line that does not match is skipped.
+_HEADER = re.compile(rb"[\r\n](" + TOKEN + rb")[ \t]*:[ \t]*([^\r\n]*[^\r\n \t]|)")
+_FOLD = re.compile(rb"\r?\n[ \t]+")
+_FRAMING = frozenset({b"content-length", b"transfer-encoding", b"connection", b"proxy-connection"})
+_BODILESS_STATUSES = frozenset({*range(100, 200), 204, 205, 304})
+_MAX_LENGTH_DIGITS = 18
+
+
+class WireError(Exception):
+    """The bytes are not a usable HTTP response."""
+
+
+@dataclass(slots=True)
+class Head:
+    protocol: str
+    status: int
+    headers: list[tuple[bytes, bytes]]
+    length: int | None  # of the body that follows, if it is known in advance
+    chunked: bool
+    keep_alive: bool
+
+
+def parse_head(block: bytes, method: str) -> Head:
+    """Parse a block that starts with "HTTP", in answer to a request with that method."""
+    status_line = _STATUS_LINE.match(block)
+    assert status_line
+    major, minor, code = status_line.groups(b"")
+    is_modern = major + minor >= b"11"
+    status = int(code or 200)
+    if b"\n " in block or b"\n\t" in block:
+        block = _FOLD.sub(b" ", block)
+    headers: list[tuple[bytes, bytes]] = _HEADER.findall(block.replace(b"\0", b" "))
+
+    lengths: list[bytes] = []
+    chunked, keep_alive, closes = False, is_modern, status == 101
+    for name, value in headers:
+        if (name := name.lower()) not in _FRAMING:
+            continue
+        if name == b"content-length":
+            lengths += value.split(b",")
+        elif name == b"transfer-encoding":
+            chunked |= is_modern and b"chunked" in value.lower()
+        else:
+            keep_alive |= b"keep-alive" in (value := value.lower())
+            closes |= b"close" in value
+
+    length: int | None
+    if status in _BODILESS_STATUSES or method in ("HEAD", "CONNECT"):
+        length, chunked = 0, False
+    else:
+        length = None if chunked else _agreed_length(lengths)
+    keep_alive = keep_alive and not closes and (chunked or length is not None)
+    protocol = "HTTP/1.1" if is_modern else "HTTP/1.0"
+    return Head(protocol, status, headers, length, chunked, keep_alive)
+
+
+def _agreed_length(values: list[bytes]) -> int | None:
+    length = None
+    for value in values:
+        digits = value.strip()
+        if not digits.isdigit() or len(digits) > _MAX_LENGTH_DIGITS:
+            continue
+        if length is not None and length != int(digits):
+            raise WireError("it has Content-Length headers that differ")
+        length = int(digits)
+    return length
