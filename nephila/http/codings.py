@@ -88,7 +88,7 @@ def _inflate(body: bytes, start: int, output: _Output) -> int:
                 output.write(data)
             if inflater.eof:
                 return end - len(inflater.unused_data)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise ValueError(f"the deflate data is corrupt ({error})") from None
     output.cut_short()
     return len(body)

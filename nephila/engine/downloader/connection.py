@@ -75,12 +75,16 @@ class Connection(Protocol):
         self.certificate = layer.certificate
 
     def close(self) -> None:
-        """Close at once, without telling the reader."""
-        if self._retire():
-            if self._has_backlog:
-                self.transport.abortConnection()
-            else:
-                self.transport.loseConnection()
+        """Close without telling the reader."""
+        if not self.is_open:
+            return
+        self.is_open, self.reader = False, None
+        self._layers = []  # they refer back to us, and hold large buffers
+        self._on_close(self)
+        if self.transport.connected:
+            # loseConnection() would keep the descriptor until a later turn of the loop, or for as
+            # long as the server does not read, and the pool's budget counts on its being free.
+            self.transport.connectionLost(connectionDone)
 
     def connectionMade(self) -> None:
         self.transport.setTcpNoDelay(True)
@@ -103,9 +107,10 @@ class Connection(Protocol):
             self._end(None)
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
-        was_clean = isinstance(reason.value, ConnectionDone)
-        self._has_backlog = False
-        self._end(None if was_clean else DownloadFailedError("the connection was reset"))
+        if self.is_open:
+            was_clean = isinstance(reason.value, ConnectionDone)
+            reset = f"the connection to {self.address} was reset"
+            self._end(None if was_clean else DownloadFailedError(reset))
 
     def _end(self, error: Exception | None) -> None:
         reader = self.reader
@@ -115,14 +120,6 @@ class Connection(Protocol):
                 reader.feed_eof()
             else:
                 reader.set_exception(error)
-
-    def _retire(self) -> bool:
-        was_open, self.is_open = self.is_open, False
-        self.reader = None
-        self._layers = []  # they refer back to us, and hold large buffers
-        if was_open:
-            self._on_close(self)
-        return was_open
 
     def _write(self, data: bytes) -> None:
         # The transport's write() would first wait for the socket to be writable, which costs two

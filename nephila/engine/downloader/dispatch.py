@@ -87,7 +87,7 @@ class Downloader:
             fetch = _unsupported(scheme, f"{cls.__name__} is not configured: {reason}")
         else:
             handler = self._handlers[key]
-            fetch = handler.fetch if is_ours else self._adapt(handler)
+            fetch = handler.transfer if is_ours else self._adapt(handler)
         self._fetchers[scheme] = fetch
         return fetch
 

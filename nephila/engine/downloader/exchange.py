@@ -67,13 +67,13 @@ class Exchange:
         response = responsetypes.from_args(headers=self._headers, url=url, body=body)(
             url,
             status=head.status,
-            headers=self._headers,
             body=body,
             flags=self._flags,
             certificate=certificate,
             ip_address=address,
             protocol=head.protocol,
         )
+        response.headers = self._headers  # the constructor would copy them
         if body_file is not None:
             response.body_file = body_file
         if error is not None and error.fail:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -37,10 +37,12 @@ class BaseDownloadHandler:
 
     def download_request(self, request: Request, spider: Any = None) -> Any:
         """A coroutine for the response; or a Deferred, for older callers that pass the spider."""
-        fetching = self.fetch(request, lambda: None)
+        fetching = self.transfer(request, lambda: None)
         return fetching if spider is None else as_deferred(fetching)
 
-    async def fetch(self, request: Request, on_sent: Callable[[], None]) -> Response:
+    def transfer(
+        self, request: Request, on_sent: Callable[[], None]
+    ) -> Coroutine[Any, Any, Response]:
         """Download, calling `on_sent` once as the request goes out."""
         raise NotImplementedError(f"{type(self).__name__} must define download_request()")
 
@@ -52,7 +54,7 @@ class BaseDownloadHandler:
 def construct(cls: Any, crawler: Any) -> Any:
     """Call the class with the settings and the crawler, as far as it asks for them."""
     parameters = inspect.signature(cls).parameters.values()
-    arguments = []
+    arguments: list[Any] = []
     for parameter in parameters:
         if parameter.kind is parameter.VAR_POSITIONAL:
             return cls(*arguments, *[crawler.settings, crawler][len(arguments) :])

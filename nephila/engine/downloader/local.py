@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class FileHandler(BaseDownloadHandler):
-    async def fetch(self, request: Request, on_sent: Callable[[], None]) -> Response:
+    async def transfer(self, request: Request, on_sent: Callable[[], None]) -> Response:
         from w3lib.url import file_uri_to_path
 
         on_sent()
@@ -27,7 +27,7 @@ class FileHandler(BaseDownloadHandler):
 
 
 class DataHandler(BaseDownloadHandler):
-    async def fetch(self, request: Request, on_sent: Callable[[], None]) -> Response:
+    async def transfer(self, request: Request, on_sent: Callable[[], None]) -> Response:
         from w3lib.url import parse_data_uri
 
         on_sent()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet import error as twisted_errors
@@ -11,6 +12,7 @@ from twisted.internet.protocol import ClientFactory
 
 from nephila.engine.downloader.connection import Connection
 from nephila.engine.downloader.pool import pool
+from nephila.engine.reactor import current_reactor
 from nephila.exceptions import DownloadConnectionRefusedError, DownloadFailedError
 
 if TYPE_CHECKING:
@@ -29,6 +31,12 @@ async def connect(
     name: str, addresses: Sequence[Address], port: int, bind: BindAddress
 ) -> Connection:
     """Connect to one of the addresses. `name` stands for them in errors."""
+    if bind and bind[0]:
+        version = ip_address(bind[0]).version
+        if not (addresses := [address for address in addresses if address.version == version]):
+            raise DownloadFailedError(
+                f"{name} has no IPv{version} address to reach from the bind address {bind[0]}"
+            )
     race = _Race(addresses, port, bind)
     try:
         outcome = await race.outcome
@@ -87,8 +95,6 @@ class _Race(ClientFactory):
             self.outcome.set_result(self._errors)
 
     def _try_next(self, has_had_turn: bool = False) -> None:
-        from twisted.internet import reactor
-
         if self._timer is not None:
             self._timer.cancel()
         if self.outcome.done():
@@ -99,7 +105,7 @@ class _Race(ClientFactory):
                 return
             self._abandon(next(iter(self._attempts)))
         address = self._untried.pop()
-        connector = reactor.connectTCP(  # type: ignore[attr-defined]
+        connector = current_reactor().connectTCP(
             str(address), self._port, self, timeout=None, bindAddress=self._bind
         )
         self._attempts[connector] = address

@@ -82,7 +82,7 @@ class TlsLayer:
         except ssl.SSLCertVerificationError as error:
             raise CertificateError(
                 f"The certificate of {self._host} cannot be trusted: "
-                f"{error.verify_message.rstrip('.')}. Name its authority's certificate in "
+                f"{error.verify_message.rstrip('.')}. Give its issuer's certificate in "
                 "DOWNLOAD_CA_FILE, or set DOWNLOAD_VERIFY_CERTIFICATES to False to accept any"
             ) from None
         except ssl.SSLError as error:

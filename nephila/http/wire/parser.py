@@ -58,8 +58,6 @@ class ResponseParser:
             self._accept_unended_redirect(listener)
         elif self._state in (ResponseParser._read_until_close, ResponseParser._read_trailer):
             self._finish()
-        elif self._state is ResponseParser._read_chunk_size and self._held.strip() == b"0":
-            self._finish()
         elif not self.done:
             raise WireError("the connection closed before the end of the body")
 
