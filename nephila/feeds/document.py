@@ -1,0 +1,142 @@
+"""A file that is valid only when whole: written to a spool, then put in place by a rename."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from nephila.feeds.exporters import CsvItemExporter, JsonItemExporter, XmlItemExporter
+from nephila.feeds.files import (
+    describe,
+    has_content,
+    require_writable,
+    stamp,
+    sync,
+    sync_folder,
+    unused_name,
+)
+from nephila.feeds.layouts import JsonArray, Layout, Unappendable, XmlDocument
+from nephila.feeds.lines import is_lines
+from nephila.feeds.options import Feed
+from nephila.feeds.output import Output, Report
+from nephila.feeds.table import CsvTable
+
+_LAYOUTS: dict[type, type[Layout]] = {
+    JsonItemExporter: JsonArray,
+    XmlItemExporter: XmlDocument,
+    CsvItemExporter: CsvTable,
+}
+
+
+class Document(Output):
+    """The path keeps what it held until `install`.
+
+    A format with no Layout is added to by its exporter, which is given a copy of the old file.
+    """
+
+    def __init__(
+        self, feed: Feed, path: Path, spool: Path | None = None, staged: Path | None = None
+    ) -> None:
+        super().__init__(feed, path)
+        require_writable(path, in_place=False)
+        name = f"{path.name[:50]}.{os.urandom(4).hex()}"
+        self._spool = spool or path.with_name(f"{name}.part")
+        self.staged = staged or path.with_name(f"{name}.new")
+        self._obstacle: Exception | None = None
+        self._copied = stamp(path)
+        layout = next((_LAYOUTS[cls] for cls in _LAYOUTS if feed.exports_with(cls)), None)
+        self._spool.unlink(missing_ok=True)
+        self._file = self._spool.open("w+b")
+        try:
+            if layout is None and self._is_adding():
+                self._copy_old()
+            self.exporter = feed.exporter(self._file)
+            self._layout = layout(feed, self.exporter) if layout else None
+            if self._layout and self._is_adding():
+                self._layout.check(path)
+        except BaseException:
+            self.discard()
+            raise
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def close(self, started: bool) -> Report | None:
+        if not self.has_news(started):
+            self.discard()
+            return self.report() if self.is_wanted(started) else self.untouched()
+        self.stage()
+        return self.install()
+
+    def has_news(self, started: bool) -> bool:
+        return self.is_wanted(started) and (bool(self.count) or not self._is_adding())
+
+    def stage(self) -> None:
+        """Make the finished file durable beside the path."""
+        self._finish()
+        self._file.close()
+        if self._layout is None:
+            if not self.feed.overwrite and stamp(self.path) != self._copied:
+                self._obstacle = Unappendable(self.path, "it was changed during the crawl")
+            shutil.move(self._spool, self.staged)
+        else:
+            old = self.path if self._is_adding() else None
+            try:
+                self._layout.assemble(old, self._spool, self.staged)
+            except (Unappendable, PermissionError) as error:
+                self._obstacle = error
+                self._layout.assemble(None, self._spool, self.staged)
+        with self.staged.open("r+b") as file:
+            sync(file)
+        with suppress(OSError):  # there may be no old file, or no modes on this disk
+            shutil.copymode(self.path, self.staged)
+
+    def install(self) -> Report:
+        """Rename the staged file to the path or, if that cannot be, to a name beside it."""
+        if self._obstacle is None:
+            try:
+                self.staged.replace(self.path)
+            except OSError as error:
+                self._obstacle = error
+        if self._obstacle is None:
+            report = self.report()
+        else:
+            spare = self.staged.replace(unused_name(self.path, "saved"))
+            report = self.diverted(self._obstacle, spare)
+        sync_folder(self.path.parent)
+        self.discard()
+        return report
+
+    def failed(self, error: Exception) -> Report:
+        """Give up, leaving whatever was exported for the user to salvage."""
+        self._close_file()
+        kept = self._spool if self._spool.exists() else self.staged
+        if not (self.count and has_content(kept)):
+            return super().failed(error)
+        if kept != self.staged:
+            with suppress(OSError):
+                self.staged.unlink()
+        message = f"{self.path} could not be written ({describe(error)}); see unfinished {kept}"
+        return self.report(message, kept)
+
+    def discard(self) -> None:
+        self._close_file()
+        with suppress(OSError):
+            self._spool.unlink()
+
+    def _close_file(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+    def _is_adding(self) -> bool:
+        return not self.feed.overwrite and has_content(self.path)
+
+    def _copy_old(self) -> None:
+        with self.path.open("rb") as old:
+            shutil.copyfileobj(old, self._file)
+        self._file.seek(-1, os.SEEK_END)
+        if self._file.read(1) != b"\n" and is_lines(self.feed):
+            self._file.write(b"\n")
+        self._file.flush()

@@ -1,0 +1,112 @@
+"""What all exporters share: choosing an item's fields and serializing them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from nephila import items
+
+_OPTIONS = ("encoding", "fields_to_export", "export_empty_fields", "indent")
+
+
+class BaseItemExporter:
+    """Call `start_exporting`, then `export_item` for each item, then `finish_exporting`.
+
+    `fields_to_export` is a list of field names, or a mapping from them to the names to write.
+    """
+
+    encoding: str | None = None
+    fields_to_export: Mapping[str, str] | Iterable[str] | None = None
+    export_empty_fields = False
+    indent: int | None = None
+
+    def __init__(self, *, dont_fail: bool = False, **kwargs: Any) -> None:
+        self._kwargs = kwargs
+        self._configure(kwargs, dont_fail=dont_fail)
+
+    def _configure(self, options: dict[str, Any], dont_fail: bool = False) -> None:
+        """Take the shared options out of `options`. Others are an error unless `dont_fail`."""
+        for name in _OPTIONS:
+            if (value := options.pop(name, None)) is not None:
+                setattr(self, name, value)
+        if options and not dont_fail:
+            raise TypeError(f"Unexpected options: {', '.join(options)}")
+
+    def start_exporting(self) -> None:
+        """Write whatever comes before the items."""
+
+    def export_item(self, item: Any) -> Any:
+        raise NotImplementedError
+
+    def finish_exporting(self) -> None:
+        """Write whatever comes after the items."""
+
+    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        """The value to write, given the field's metadata."""
+        serializer = field.get("serializer")
+        return value if serializer is None else serializer(value)
+
+    def get_serialized_fields(
+        self, item: Any, default_value: Any = None, include_empty: bool | None = None
+    ) -> Iterable[tuple[str, Any]]:
+        """The (name, value) pairs to write, in the order given or else declared."""
+        plain = type(item) is dict
+        values = item if plain else items.adapt(item)
+        if include_empty is None:
+            include_empty = self.export_empty_fields
+        wanted = self.fields_to_export
+        if wanted is None:
+            wanted = field_names(item)
+        renamed = wanted if isinstance(wanted, Mapping) else {}
+        for name in wanted:
+            if name in values:
+                field = {} if plain else _metadata(values, name)
+                yield renamed.get(name, name), self.serialize_field(field, name, values[name])
+            elif include_empty:
+                yield renamed.get(name, name), default_value
+
+    def _get_serialized_fields(self, *args: Any, **kwargs: Any) -> Iterable[tuple[str, Any]]:
+        """The name that exporters written for earlier versions of Scrapy call."""
+        return self.get_serialized_fields(*args, **kwargs)
+
+
+class PythonItemExporter(BaseItemExporter):
+    """`export_item` returns the item as nested dicts and lists, with bytes decoded."""
+
+    encoding: str = "utf-8"
+
+    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        return field.get("serializer", self._serialize_value)(value)
+
+    def export_item(self, item: Any) -> dict[str, Any]:
+        return dict(self.get_serialized_fields(item))
+
+    def _serialize_value(self, value: Any) -> Any:
+        if isinstance(value, bytes):
+            return value.decode(self.encoding, "backslashreplace")
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, items.Item):
+            return self.export_item(value)
+        if isinstance(value, dict) or items.is_item(value):
+            fields = value if isinstance(value, dict) else items.adapt(value)
+            return {name: self._serialize_value(inner) for name, inner in fields.items()}
+        if isinstance(value, Iterable):
+            return [self._serialize_value(inner) for inner in value]
+        return value
+
+
+def field_names(item: Any) -> Iterable[str]:
+    """The fields that the item's class declares, then any others that it holds."""
+    if type(item) is dict:
+        return item.keys()
+    adapter = items.adapt(item)
+    return dict.fromkeys([*adapter.field_names(), *adapter]).keys()
+
+
+def _metadata(adapter: Any, name: str) -> Mapping[str, Any]:
+    try:
+        return adapter.get_field_meta(name)  # type: ignore[no-any-return]
+    except KeyError:  # held, but not declared
+        return {}

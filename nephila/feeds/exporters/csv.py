@@ -1,0 +1,99 @@
+"""CSV that a spreadsheet shows as it was scraped."""
+
+from __future__ import annotations
+
+import csv
+import logging
+import re
+from collections.abc import Mapping
+from numbers import Number
+from typing import IO, Any
+
+from nephila.feeds.exporters.base import BaseItemExporter, field_names
+from nephila.feeds.exporters.text import TextStream, as_text
+
+logger = logging.getLogger(__name__)
+
+# East Asian versions of Excel take the full-width signs too. A sign alone is no formula.
+_FORMULA = re.compile(r"\s*+[-+=@－＋＝＠]\s*+\S")
+_NUMBER = re.compile(r"\s*+[-+](?:\d[\d,]*+(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d++)?%?\s*+")
+
+
+class CsvItemExporter(BaseItemExporter):
+    """A header, then a row an item. Unknown options go to `csv.writer`.
+
+    Without `fields_to_export` the first item decides the columns. Fields that appear later are
+    left out, unless `late_columns` is set to a list: they are then written at the end of the row
+    and their headings added to the list, for whoever can rewrite the header.
+    """
+
+    encoding: str = "utf-8"
+    escape_formulas = True
+    late_columns: list[str] | None = None
+    _columns: dict[str, None] | None = None  # when the items decide them
+    _headers_not_written = True
+    _warned = False
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        include_headers_line: bool = True,
+        join_multivalued: str = ",",
+        errors: str | None = None,
+        escape_formulas: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(dont_fail=True, **kwargs)
+        self.include_headers_line = include_headers_line
+        self.escape_formulas = escape_formulas
+        self._join_multivalued = join_multivalued
+        self.stream = TextStream(file, self.encoding, errors or "backslashreplace")
+        self.csv_writer = csv.writer(self.stream, **self._kwargs)
+
+    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        return field.get("serializer", self._join_if_needed)(value)
+
+    def export_item(self, item: Any) -> None:
+        if self._headers_not_written:
+            self._headers_not_written = False
+            self._write_headers_and_set_fields_to_export(item)
+        elif self._columns is not None:
+            self._notice_late_fields(item, self._columns)
+        fields = self.get_serialized_fields(item, default_value="", include_empty=True)
+        self.csv_writer.writerow([self._cell(value) for _, value in fields])
+
+    def _write_headers_and_set_fields_to_export(self, item: Any) -> None:
+        if not self.fields_to_export:
+            self._columns = dict.fromkeys(field_names(item))
+            self.fields_to_export = self._columns.keys()
+        if self.include_headers_line:
+            fields = self.fields_to_export
+            headings = fields.values() if isinstance(fields, Mapping) else fields
+            self.csv_writer.writerow([self._cell(heading) for heading in headings])
+
+    def _notice_late_fields(self, item: Any, columns: dict[str, None]) -> None:
+        late = [name for name in field_names(item) if name not in columns]
+        if self.late_columns is not None:
+            columns.update(dict.fromkeys(late))
+            self.late_columns.extend(self._cell(as_text(name)) for name in late)
+        elif late and not self._warned:
+            self._warned = True
+            logger.warning(
+                "CSV leaves out fields that the first item lacked, such as %r: "
+                "name them in fields_to_export",
+                late[0],
+            )
+
+    def _join_if_needed(self, value: Any) -> Any:
+        if isinstance(value, list | tuple) and all(isinstance(inner, str) for inner in value):
+            return self._join_multivalued.join(value)
+        return value
+
+    def _cell(self, value: Any) -> Any:
+        if type(value) is not str:
+            if value is None or isinstance(value, Number):
+                return value
+            value = as_text(value)
+        if self.escape_formulas and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+            return "'" + value
+        return value

@@ -1,0 +1,135 @@
+"""JSON and JSON Lines."""
+
+from __future__ import annotations
+
+import codecs
+import datetime
+import decimal
+import json
+import logging
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import IO, Any
+
+from nephila import items
+from nephila.feeds.exporters.base import BaseItemExporter
+from nephila.feeds.exporters.text import CIRCULAR, MAX_DEPTH, TextStream, as_text
+
+logger = logging.getLogger(__name__)
+
+_ESCAPE = "nephila-json-escape"
+_WIDEST_INTEGER_BITS = 14_000  # about the 4,300 digits that Python will write or read
+
+
+def _escape(error: UnicodeError) -> tuple[str, int]:
+    """Write what the encoding lacks, such as a lone surrogate, as JSON's own escapes."""
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+
+codecs.register_error(_ESCAPE, _escape)
+
+
+class ScrapyJSONEncoder(json.JSONEncoder):
+    """Also encodes dates, times, decimals, sets, items, requests and responses."""
+
+    def default(self, o: Any) -> Any:
+        if isinstance(o, datetime.date | datetime.time):
+            return o.isoformat()
+        if isinstance(o, decimal.Decimal):
+            return str(o)
+        if isinstance(o, set | frozenset):
+            return list(o)
+        if items.is_item(o):
+            return dict(items.adapt(o))
+        from nephila.http import Request, Response
+
+        if isinstance(o, Request | Response):
+            return repr(o)
+        return super().default(o)
+
+
+class _JsonExporter(BaseItemExporter):
+    """Writes valid JSON for any item. Unknown options go to the encoder."""
+
+    _warned = False
+
+    def __init__(self, file: IO[bytes], **kwargs: Any) -> None:
+        super().__init__(dont_fail=True, **kwargs)
+        self.file = file
+        self.encoder = ScrapyJSONEncoder(**self._encoder_options() | self._kwargs)
+
+    def _encoder_options(self) -> dict[str, Any]:
+        return {"ensure_ascii": False, "allow_nan": False}
+
+    @cached_property
+    def _stream(self) -> TextStream:
+        return TextStream(self.file, self.encoding or "utf-8", _ESCAPE)
+
+    def _encode(self, item: Any) -> str:
+        fields = dict(self.get_serialized_fields(item))
+        try:
+            return self.encoder.encode(fields)
+        except (TypeError, ValueError, RecursionError) as error:
+            if not self._warned:
+                self._warned = True
+                logger.warning("Values that JSON cannot hold are written as text: %s", error)
+            return self.encoder.encode(self._encodable(fields, ()))
+
+    def _encodable(self, value: Any, parents: tuple[int, ...]) -> Any:
+        if value is None or isinstance(value, str):
+            return value
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        if isinstance(value, int):
+            return value if value.bit_length() < _WIDEST_INTEGER_BITS else as_text(value)
+        if id(value) in parents:
+            return CIRCULAR
+        if len(parents) >= MAX_DEPTH:
+            return as_text(value)
+        parents = (*parents, id(value))
+        if isinstance(value, Mapping):
+            return {_key(name): self._encodable(inner, parents) for name, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._encodable(inner, parents) for inner in value]
+        try:
+            return self._encodable(self.encoder.default(value), parents)
+        except TypeError:
+            return as_text(value)
+
+
+def _key(name: Any) -> str:
+    return json.dumps(name) if name is None or isinstance(name, bool) else as_text(name)
+
+
+class JsonLinesItemExporter(_JsonExporter):
+    """One JSON object a line."""
+
+    def export_item(self, item: Any) -> None:
+        self._stream.write(self._encode(item) + "\n")
+
+
+class JsonItemExporter(_JsonExporter):
+    """One JSON array: on one line if `indent` is None, and an item a line if it is 0."""
+
+    first_item = True
+
+    def _encoder_options(self) -> dict[str, Any]:
+        indent = self.indent if self.indent and self.indent > 0 else None
+        return super()._encoder_options() | {"indent": indent}
+
+    @property
+    def _newline(self) -> str:
+        return "" if self.indent is None else "\n"
+
+    def start_exporting(self) -> None:
+        self._stream.write("[" + self._newline)
+
+    def export_item(self, item: Any) -> None:
+        separator = "" if self.first_item else "," + self._newline
+        self._stream.write(separator + self._encode(item))
+        self.first_item = False
+
+    def finish_exporting(self) -> None:
+        self._stream.write(self._newline + "]")

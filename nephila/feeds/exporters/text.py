@@ -1,0 +1,39 @@
+"""Turning any value into text, and text into a file's bytes."""
+
+from __future__ import annotations
+
+import codecs
+import io
+from typing import IO
+
+# Containers nested deeper than this are written as text: readers recurse too.
+MAX_DEPTH = 200
+CIRCULAR = "<circular reference>"
+
+
+def as_text(value: object) -> str:
+    """The value as a person would read it. Never raises."""
+    if isinstance(value, bytes | bytearray):
+        return value.decode("utf-8", "backslashreplace")
+    try:
+        return str(value)
+    except Exception:
+        # Python refuses to write a huge integer in decimal.
+        return hex(value) if isinstance(value, int) else object.__repr__(value)
+
+
+class TextStream(io.TextIOBase):
+    """Encodes straight into a binary file, which stays its owner's to flush and close.
+
+    An encoding's byte order mark is written once, and only at the start of the file.
+    """
+
+    def __init__(self, file: IO[bytes], encoding: str, errors: str) -> None:
+        self._file = file
+        self._encoder = codecs.getincrementalencoder(encoding)(errors)
+        if isinstance(file, io.IOBase) and file.seekable() and file.tell():
+            self._encoder.encode("")  # takes the mark
+
+    def write(self, text: str) -> int:
+        self._file.write(self._encoder.encode(text))
+        return len(text)

@@ -1,0 +1,64 @@
+"""Small operations on the files that feeds go to."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from nephila.exceptions import UsageError
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def stamp(path: Path) -> list[int] | None:
+    """What changes when the file is written to; None if there is no file."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+def require_writable(path: Path, *, in_place: bool) -> None:
+    """Make the file's folder, and raise if the file could not be written. It is left untouched."""
+    if path.is_dir():
+        raise UsageError(f"Cannot write the feed {path}: it is a folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    exists = path.exists()
+    if exists and not os.access(path, os.W_OK):
+        raise UsageError(f"Cannot write the feed {path}: it is read-only")
+    if not (exists and in_place):
+        tempfile.TemporaryFile(dir=path.parent).close()
+
+
+def unused_name(path: Path, label: str) -> Path:
+    """A name beside the path, such as items.saved-1.csv."""
+    names = (path.with_stem(f"{path.stem}.{label}-{n}") for n in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
+def sync(file: IO[bytes]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new or renamed file's name durable, on systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"

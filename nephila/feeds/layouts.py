@@ -1,0 +1,143 @@
+"""How a run's output is joined to what a file already holds, so that the whole stays valid."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+from xml.parsers import expat
+
+from nephila.exceptions import UsageError
+from nephila.feeds.options import Feed
+
+_HEAD_CHARS = 65536  # enough to hold whatever an exporter writes before its first item
+
+
+class Unappendable(UsageError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(
+            f"Cannot add to {path}: {cause}. Mend it, choose another file, or replace it with -O"
+        )
+
+
+class Layout:
+    """A format's rules for joining. `new` is always a whole document, as the exporter wrote it."""
+
+    def __init__(self, feed: Feed, exporter: Any) -> None:
+        self.feed = feed
+        self.exporter = exporter
+        self.codec = codecs.lookup(getattr(exporter, "encoding", None) or feed.encoding).name
+
+    def check(self, old: Path) -> None:
+        """Raise Unappendable unless the file can be added to."""
+        raise NotImplementedError
+
+    def assemble(self, old: Path | None, new: Path, out: Path) -> None:
+        """Make the finished file at `out`. `new` may be used up, but not if this raises."""
+        raise NotImplementedError
+
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[TextIO]:
+        encoding = "utf-8-sig" if self.codec == "utf-8" else self.codec
+        try:
+            with path.open(encoding=encoding, newline="") as file:
+                yield file
+        except UnicodeError:
+            cause = f"it is not in the feed's encoding, {self.codec} (see FEED_EXPORT_ENCODING)"
+            raise Unappendable(path, cause) from None
+
+    def writing(self, path: Path) -> TextIO:
+        return path.open("w", encoding=self.codec, newline="")
+
+
+class _Enclosed(Layout):
+    """A format whose items stand between an opening and a closing."""
+
+    def check(self, old: Path) -> None:
+        self._around(old)
+
+    def assemble(self, old: Path | None, new: Path, out: Path) -> None:
+        if old is None or (parts := self._around(old)) is None:
+            shutil.move(new, out)
+            return
+        with self.reading(new) as source, self.writing(out) as target:
+            target.write(parts[0])
+            target.write(self._items_in(source.read(_HEAD_CHARS), new))
+            shutil.copyfileobj(source, target)
+            target.write(parts[1])
+
+    def _around(self, old: Path) -> tuple[str, str] | None:
+        """The old text that goes before and after the new items; None if it holds nothing."""
+        raise NotImplementedError
+
+    def _items_in(self, head: str, new: Path) -> str:
+        """The head of the new document, from its first item on."""
+        raise NotImplementedError
+
+
+class JsonArray(_Enclosed):
+    def _around(self, old: Path) -> tuple[str, str] | None:
+        with self.reading(old) as file:
+            text = file.read().rstrip()
+        try:
+            # Objects are dropped as they are read, as only their validity matters.
+            value = json.loads(text or "[]", object_pairs_hook=lambda _: None, parse_int=len)
+        except (ValueError, RecursionError) as error:
+            raise Unappendable(old, f"it is not valid JSON ({error})") from None
+        if not isinstance(value, list):
+            raise Unappendable(old, "it is not a JSON array")
+        return (text[:-1].rstrip() + ",", "") if value else None
+
+    def _items_in(self, head: str, new: Path) -> str:
+        if not head.lstrip().startswith("["):
+            raise Unappendable(new, "the exporter does not write a JSON array")
+        return head.lstrip()[1:]
+
+
+class XmlDocument(_Enclosed):
+    def _around(self, old: Path) -> tuple[str, str] | None:
+        with self.reading(old) as file:
+            data = file.read().strip().encode()
+        if not data:
+            return None
+        end = self._root_end(data, old)
+        root = self.exporter.root_element
+        if closing := re.compile(rb"</%s\s*>" % re.escape(root.encode())).match(data, end):
+            return data[:end].decode().removesuffix("\n"), data[closing.end() :].decode()
+        if re.search(rb"<%s(\s[^<]*)?/>\Z" % re.escape(root.encode()), data[:end]):
+            return data[: end - 2].decode() + ">", data[end:].decode()
+        raise Unappendable(old, f"its root element is not <{root}>")
+
+    def _root_end(self, data: bytes, old: Path) -> int:
+        """Where the root's end tag starts, or where the root ends if it has none."""
+        parser = expat.ParserCreate("utf-8")
+        end = 0
+
+        def element_ended(_: str) -> None:
+            nonlocal end
+            end = parser.CurrentByteIndex
+
+        def declared(_: str, encoding: str | None, __: int) -> None:
+            if codecs.lookup(encoding or self.codec).name != self.codec.removesuffix("-sig"):
+                raise LookupError(f"it declares {encoding}, and the feed is in {self.codec}")
+
+        parser.EndElementHandler = element_ended
+        parser.XmlDeclHandler = declared
+        try:
+            parser.Parse(data, True)
+        except expat.ExpatError as error:
+            raise Unappendable(old, f"it is not well-formed XML ({error})") from None
+        except LookupError as error:
+            raise Unappendable(old, str(error)) from None
+        return end
+
+    def _items_in(self, head: str, new: Path) -> str:
+        root = self.exporter.root_element
+        if not (opening := re.search(rf"<{re.escape(root)}(\s[^>]*)?>", head)):
+            raise Unappendable(new, f"the exporter does not write a <{root}> element")
+        return head[opening.end() :]

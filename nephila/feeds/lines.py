@@ -1,0 +1,106 @@
+"""JSON Lines, added to the file in place so that it can be followed as it grows."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from nephila.feeds.exporters import BaseItemExporter, JsonLinesItemExporter
+from nephila.feeds.files import has_content, require_writable, unused_name
+from nephila.feeds.layouts import Unappendable
+from nephila.feeds.options import Feed
+from nephila.feeds.output import Output, Report
+
+_BUFFER_BYTES = 4 << 20
+
+
+def is_lines(feed: Feed) -> bool:
+    """Whether the feed's file is only its items, each ending in a newline byte."""
+    cls = feed.exporter_class
+    return (
+        feed.exports_with(JsonLinesItemExporter)
+        and cls.start_exporting is BaseItemExporter.start_exporting
+        and cls.finish_exporting is BaseItemExporter.finish_exporting
+        and "\n".encode(feed.encoding) == b"\n"
+    )
+
+
+class Lines(Output):
+    """The file is not touched until there are lines to write. Lines that fail stay buffered."""
+
+    def __init__(self, feed: Feed, path: Path) -> None:
+        super().__init__(feed, path)
+        require_writable(path, in_place=True)
+        self.replacing = feed.overwrite
+        if not self.replacing and has_content(path):
+            self._check()
+        self._buffer = io.BytesIO()
+        self.exporter = feed.exporter(self._buffer)
+
+    @property
+    def buffered_bytes(self) -> int:
+        return self._buffer.tell()
+
+    @property
+    def needs_flush(self) -> bool:
+        return self.buffered_bytes >= _BUFFER_BYTES
+
+    def take(self) -> bytes:
+        """Empty the buffer, for a caller that writes the lines itself."""
+        data = self._buffer.getvalue()
+        self._buffer.seek(0)
+        self._buffer.truncate()
+        return data
+
+    def flush(self) -> None:
+        if self.buffered_bytes:
+            self._store(self.path)
+
+    def close(self, started: bool) -> Report | None:
+        if not self.is_wanted(started):
+            return self.untouched()
+        try:
+            if self.buffered_bytes or not self.count:
+                self._store(self.path)
+        except OSError as error:
+            if not self.count:
+                raise
+            spare = unused_name(self.path, "saved")
+            self._store(spare)
+            return self.diverted(error, spare)
+        return self.report()
+
+    def _store(self, path: Path) -> None:
+        if self.replacing:
+            path.write_bytes(b"")
+            self.replacing = False
+        append_lines(path, self._buffer.getvalue())
+        self.take()
+
+    def _check(self) -> None:
+        if self.feed.exporter_class is not JsonLinesItemExporter:
+            return
+        with self.path.open("rb") as file:
+            head = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+        if head and (not head.startswith(b"{") or b"\0" in head[:2]):
+            raise Unappendable(self.path, f"it is not JSON Lines in {self.feed.encoding}")
+
+
+def append_lines(path: Path, data: bytes, *, continuing: bool = False) -> None:
+    """Add all of the data or none, on a new line unless it is `continuing` the last one."""
+    with path.open("a+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 4, 0))
+        tail = file.read(4).removeprefix(codecs.BOM_UTF8)
+        open_ended = bool(data and tail) and not tail.endswith(b"\n") and not continuing
+        rest = b"\n" * open_ended + data
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError:
+            with suppress(OSError):
+                file.truncate(size)
+            raise

@@ -1,0 +1,175 @@
+"""Reading `-o` arguments and the FEED settings."""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import PureWindowsPath
+from typing import IO, Any
+
+from nephila.components import build_from_crawler, load_named
+from nephila.exceptions import UsageError
+from nephila.feeds.destination import STDOUT_URI, Destination
+from nephila.feeds.exporters import JsonItemExporter, JsonLinesItemExporter
+from nephila.settings import BaseSettings, Settings
+
+_OPTIONS = (
+    "batch_item_count",
+    "encoding",
+    "fields",
+    "format",
+    "indent",
+    "item_classes",
+    "item_export_kwargs",
+    "item_filter",
+    "overwrite",
+    "store_empty",
+    "uri_params",
+)
+
+
+def feed_option(
+    argument: str, overwrite: bool, settings: BaseSettings | None = None
+) -> tuple[str, dict[str, Any]]:
+    """The FEEDS entry for FILE, FILE:format, `-` or `-:format`.
+
+    With `settings`, the formats of their FEED_EXPORTERS are known too.
+    """
+    formats = _formats(Settings() if settings is None else settings)
+    uri, colon, name = argument.rpartition(":")
+    if not (colon and re.fullmatch(r"[\w-]+", name)):
+        uri, name = argument, ""
+    if not uri:
+        raise UsageError("A feed needs a file name, or - for standard output")
+    if uri in ("-", "stdout"):
+        uri = STDOUT_URI
+    return uri, {"format": _format(uri, name, formats), "overwrite": overwrite}
+
+
+class ItemFilter:
+    """Decides which items a feed takes. This one goes by the feed's `item_classes`."""
+
+    def __init__(self, feed_options: Mapping[str, Any] | None) -> None:
+        self.feed_options = feed_options
+        classes = (feed_options or {}).get("item_classes") or ()
+        if isinstance(classes, str | type):
+            classes = [classes]
+        self.item_classes = tuple(load_named(cls, "FEEDS item_classes") for cls in classes)
+
+    def accepts(self, item: Any) -> bool:
+        return not self.item_classes or isinstance(item, self.item_classes)
+
+
+class Feed:
+    """One entry of FEEDS, checked and completed from the other settings."""
+
+    def __init__(self, uri: Any, given: Any, settings: BaseSettings, spider: Any) -> None:
+        if not isinstance(uri, str | os.PathLike) or not isinstance(given, Mapping):
+            raise UsageError("FEEDS must map each file name to a dict, such as {'format': 'csv'}")
+        options = BaseSettings(_defaults(settings))
+        options.update({name: value for name, value in given.items() if value is not None})
+        hook = options["uri_params"] and load_named(options["uri_params"], "FEED_URI_PARAMS")
+        self.destination = Destination(uri, spider, hook)
+        self.name = self.destination.template
+        self._refuse_unknown(given)
+        formats = _formats(settings)
+        self.format = _format(self.name, options["format"], formats)
+        self.exporter_class = load_named(formats[self.format], "FEED_EXPORTERS")
+        self.overwrite = options.getbool("overwrite")
+        self.store_empty = options.getbool("store_empty")
+        self.batch_size = max(options.getint("batch_item_count"), 0)
+        if self.batch_size and not self.destination.names & {"batch_id", "batch_time"}:
+            raise UsageError(
+                f"Feed {self.name}: batches need %(batch_id)d or %(batch_time)s in the name"
+            )
+        self._exporter_options = {
+            "fields_to_export": options.getdictorlist("fields") or None,
+            "encoding": options["encoding"] or "utf-8",
+            "indent": None if given.get("indent", 0) is None else _indent(options),
+            **options.getdict("item_export_kwargs"),
+        }
+        self.encoding = self._exporter_options["encoding"] = self._checked_encoding()
+        self.fields = self._exporter_options["fields_to_export"]
+        # A feed's own encoding is followed to the letter, with no mark added for Excel.
+        self.exact_encoding = bool(given.get("encoding"))
+        item_filter = load_named(options["item_filter"] or ItemFilter, "FEEDS item_filter")
+        self.accepts = item_filter(dict(options)).accepts
+        self._crawler = getattr(spider, "crawler", None)
+
+    def exporter(self, file: IO[bytes]) -> Any:
+        try:
+            if self._crawler is None:
+                return self.exporter_class(file, **self._exporter_options)
+            return build_from_crawler(
+                self.exporter_class, self._crawler, file, **self._exporter_options
+            )
+        except (TypeError, ValueError) as error:
+            raise UsageError(
+                f"Feed {self.name}: {self.exporter_class.__name__} refused its options: {error}"
+            ) from error
+
+    def exports_with(self, *families: type) -> bool:
+        return isinstance(self.exporter_class, type) and issubclass(self.exporter_class, families)
+
+    def _checked_encoding(self) -> str:
+        encoding = str(self._exporter_options["encoding"] or "utf-8")
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise UsageError(f"Feed {self.name}: there is no encoding {encoding!r}") from None
+        # Projects set this encoding for their CSV, but JSON may not have a byte order mark.
+        is_json = self.exports_with(JsonItemExporter, JsonLinesItemExporter)
+        return "utf-8" if is_json and codecs.lookup(encoding).name == "utf-8-sig" else encoding
+
+    def _refuse_unknown(self, given: Mapping[str, Any]) -> None:
+        if given.get("postprocessing"):
+            raise UsageError(f"Feed {self.name}: postprocessing is not supported")
+        if given.get("item_filter"):  # which may have options of its own
+            return
+        for option in given.keys() - {*_OPTIONS, "postprocessing"}:
+            near = difflib.get_close_matches(str(option), _OPTIONS, n=1)
+            hint = f"did you mean {near[0]!r}?" if near else f"they are {', '.join(_OPTIONS)}"
+            raise UsageError(f"Feed {self.name}: {option!r} is not among the options; {hint}")
+
+
+def read_feeds(settings: BaseSettings, spider: Any) -> list[Feed]:
+    entries = settings.getdict("FEEDS")
+    if uri := settings["FEED_URI"]:
+        entries.setdefault(uri, {"format": settings["FEED_FORMAT"]})
+    return [Feed(uri, options, settings, spider) for uri, options in entries.items()]
+
+
+def _defaults(settings: BaseSettings) -> dict[str, Any]:
+    return {
+        "batch_item_count": settings.getint("FEED_EXPORT_BATCH_ITEM_COUNT"),
+        "encoding": settings["FEED_EXPORT_ENCODING"],
+        "fields": settings.getdictorlist("FEED_EXPORT_FIELDS") or None,
+        "indent": settings["FEED_EXPORT_INDENT"],
+        "store_empty": settings.getbool("FEED_STORE_EMPTY"),
+        "uri_params": settings["FEED_URI_PARAMS"],
+    }
+
+
+def _indent(options: BaseSettings) -> int | None:
+    return None if options["indent"] is None else options.getint("indent")
+
+
+def _formats(settings: BaseSettings) -> dict[str, Any]:
+    exporters = settings.getwithbase("FEED_EXPORTERS")
+    return {name.lower(): path for name, path in exporters.items() if path is not None}
+
+
+def _format(uri: str, name: str | None, formats: Mapping[str, Any]) -> str:
+    """The format that is named, or else that the file's extension names."""
+    if not name:
+        name = "jsonlines" if uri == STDOUT_URI else PureWindowsPath(uri).suffix[1:]
+    if (key := str(name).lower()) not in formats:
+        problem = f"Unknown feed format {name!r}" if name else f"{uri} does not name a format"
+        raise UsageError(
+            f"{problem}: use one of {', '.join(sorted(formats))} as the extension, "
+            "or add it after a colon as in items.txt:csv"
+        )
+    return key

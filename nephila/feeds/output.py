@@ -1,0 +1,108 @@
+"""One file of a feed while it is being written, and the report on it."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nephila.feeds.destination import shown
+from nephila.feeds.exporters.text import as_text
+from nephila.feeds.files import describe
+from nephila.feeds.options import Feed
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Report:
+    """`path` is where the items are, or "stdout:"; `count` is how many this run put there."""
+
+    path: str
+    format: str
+    count: int
+    error: str | None = None
+
+
+class Output:
+    """Takes items and ends in a Report. Its constructor raises if the path will not do.
+
+    A subclass decides how the items reach the path, which need not be as a stream of bytes.
+    """
+
+    exporter: Any
+
+    def __init__(self, feed: Feed, path: Path) -> None:
+        self.feed = feed
+        self.path = path
+        self.count = 0
+        self._begun = False
+        self._refused = 0
+
+    @property
+    def is_full(self) -> bool:
+        return 0 < self.feed.batch_size <= self.count
+
+    @property
+    def needs_flush(self) -> bool:
+        """Whether so much is held in memory that `flush` should not wait for its turn."""
+        return False
+
+    def offer(self, item: Any) -> None:
+        """Export the item if the feed takes it, raising only OSError.
+
+        An item on which the user's filter, serializer or exporter fails is logged instead.
+        """
+        try:
+            if self.feed.accepts(item):
+                self._begin()
+                self.exporter.export_item(item)
+                self.count += 1
+        except OSError:
+            raise
+        except Exception:
+            self._refused += 1
+            logger.exception("Feed %s could not take this item: %s", self.feed.name, as_text(item))
+
+    def flush(self) -> None:
+        """Show readers what can be shown before the end."""
+
+    def close(self, started: bool) -> Report | None:
+        """Finish the file. None if there was nothing to store and the path was left alone."""
+        raise NotImplementedError
+
+    def discard(self) -> None:
+        """Release everything, writing no more."""
+
+    def is_wanted(self, started: bool) -> bool:
+        return bool(self.count) or (started and self.feed.store_empty)
+
+    def report(self, error: str | None = None, path: Path | None = None) -> Report:
+        errors = [error] if error else []
+        if self._refused:
+            errors.append(f"{self._refused} of the items could not be exported; the log has them")
+        return Report(
+            shown(path or self.path), self.feed.format, self.count, "; ".join(errors) or None
+        )
+
+    def untouched(self) -> Report | None:
+        return self.report() if self._refused else None
+
+    def failed(self, error: Exception) -> Report:
+        """Give up, and say why."""
+        self.discard()
+        return self.report(f"could not be written ({describe(error)})")
+
+    def diverted(self, error: Exception, spare: Path) -> Report:
+        message = f"{self.path} could not be written ({describe(error)}); the items are in {spare}"
+        return self.report(message, spare)
+
+    def _begin(self) -> None:
+        if not self._begun:
+            self._begun = True
+            self.exporter.start_exporting()
+
+    def _finish(self) -> None:
+        self._begin()
+        self.exporter.finish_exporting()

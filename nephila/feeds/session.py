@@ -1,0 +1,114 @@
+"""All the feeds of one run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from nephila.exceptions import UsageError
+from nephila.feeds.destination import is_stream
+from nephila.feeds.direct import DirectFeed
+from nephila.feeds.document import Document
+from nephila.feeds.files import describe
+from nephila.feeds.followers import ItemLog
+from nephila.feeds.journaled import JournaledFeed
+from nephila.feeds.options import Feed, feed_option, read_feeds
+from nephila.feeds.output import Output, Report
+from nephila.feeds.stream import Stream
+from nephila.settings import BaseSettings, Settings
+
+
+class Feeds:
+    """The feeds that the settings ask for; false if there are none.
+
+    Call `open()`, then `write` and `flush`; or `open(log)`, then `catch_up`; and last `close`.
+    The constructor and `open` raise UsageError, leaving every file as it was. The other methods
+    do not raise: what went wrong is in the reports. No two calls may overlap.
+    """
+
+    def __init__(self, settings: BaseSettings, spider: Any) -> None:
+        self._feeds = read_feeds(settings, spider)
+        self._direct: list[DirectFeed] = []
+        self._journaled: list[JournaledFeed] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._feeds)
+
+    def open(self, log: ItemLog | None = None) -> None:
+        self._refuse_shared_files()
+        try:
+            for feed in self._feeds:
+                with _opening(feed):
+                    if log is None:
+                        self._direct.append(DirectFeed(feed))
+                    else:
+                        self._journaled.append(JournaledFeed(feed, log))
+        except BaseException:
+            for opened in self._release():
+                opened.discard()
+            raise
+
+    def write(self, item: Any) -> None:
+        for feed in self._direct:
+            feed.write(item)
+
+    def flush(self) -> None:
+        for feed in self._direct:
+            feed.flush()
+
+    def catch_up(self) -> None:
+        """Export what the log has committed since the last call."""
+        for feed in self._journaled:
+            feed.catch_up()
+
+    def close(self, started: bool) -> list[Report]:
+        """Finish the files. Unless the crawl `started`, a feed with no items is left as it was."""
+        return [report for feed in self._release() for report in feed.close(started)]
+
+    def _release(self) -> list[DirectFeed | JournaledFeed]:
+        feeds: list[DirectFeed | JournaledFeed] = [*self._direct, *self._journaled]
+        self._direct, self._journaled = [], []
+        return feeds
+
+    def _refuse_shared_files(self) -> None:
+        seen = set()
+        for feed in self._feeds:
+            with _opening(feed):
+                path = feed.destination.path(batch_time="0")
+                if path in seen and not is_stream(path):
+                    raise UsageError(f"Two feeds would write to {path}")
+                seen.add(path)
+
+
+def write_feed(argument: str, items: Iterable[Any], overwrite: bool = True) -> Report:
+    """Export the items to FILE or FILE:format. If `items` raises, the file is left as it was."""
+    settings = Settings()
+    feed = Feed(*feed_option(argument, overwrite), settings, spider=None)
+    with _opening(feed):
+        path = feed.destination.path()
+        output: Output = Stream(feed, path) if is_stream(path) else Document(feed, path)
+    try:
+        for item in items:
+            try:
+                output.offer(item)
+            except OSError as error:
+                return output.failed(error)
+    except BaseException:
+        output.discard()
+        raise
+    try:
+        return output.close(started=True) or output.report()
+    except OSError as error:
+        return output.failed(error)
+
+
+@contextmanager
+def _opening(feed: Feed) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = describe(error)
+        if isinstance(error, FileExistsError):
+            cause = f"{error.filename} is not a folder"
+        raise UsageError(f"Cannot write the feed {feed.name}: {cause}") from error

@@ -1,0 +1,60 @@
+"""Standard output, pipes and devices, which can be neither read back nor replaced."""
+
+from __future__ import annotations
+
+import io
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO
+
+from nephila.feeds.destination import STDOUT
+from nephila.feeds.exporters import CsvItemExporter
+from nephila.feeds.options import Feed
+from nephila.feeds.output import Output, Report
+from nephila.feeds.table import CsvTable
+
+
+class Stream(Output):
+    """Items go out as they come, except CSV with open columns, whose header is known last."""
+
+    def __init__(self, feed: Feed, path: Path) -> None:
+        super().__init__(feed, path)
+        self.is_held = feed.exports_with(CsvItemExporter) and not feed.fields
+        with ExitStack() as stack:
+            self._target = self._file = stack.enter_context(_open(path))
+            if self.is_held:
+                self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                self._file = stack.enter_context((self._folder / "rows").open("wb"))
+            self.exporter = feed.exporter(self._file)
+            self._table = CsvTable(feed, self.exporter, for_excel=False) if self.is_held else None
+            self._resources = stack.pop_all()
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def close(self, started: bool) -> Report | None:
+        with self._resources:
+            if not self.is_wanted(started):
+                return self.untouched()
+            self._finish()
+            if self._table:
+                self._file.close()
+                self._table.assemble(None, self._folder / "rows", self._folder / "table")
+                with (self._folder / "table").open("rb") as table:
+                    shutil.copyfileobj(table, self._target)
+        return self.report()
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._resources.close()
+
+
+def _open(path: Path) -> IO[bytes]:
+    if path != STDOUT:
+        return path.open("ab")
+    # A buffer of our own: what a closed pipe leaves in that of sys.stdout is a traceback at exit.
+    sys.stdout.flush()
+    return io.BufferedWriter(io.FileIO(1, "w", closefd=False))
