@@ -1,0 +1,1 @@
+"""Built-in extensions: components that watch a crawl through its signals."""

@@ -1,0 +1,71 @@
+"""Ends a crawl when it reaches one of the CLOSESPIDER limits."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from typing import Any, Self
+
+from nephila import signals
+from nephila.exceptions import NotConfigured
+
+_COUNTS = ("itemcount", "pagecount", "pagecount_no_item", "errorcount")
+_TIMEOUTS = ("timeout", "timeout_no_item")
+
+
+class CloseSpider:
+    """The reason for closing is the setting's name in lower case."""
+
+    def __init__(self, crawler: Any) -> None:
+        self.crawler = crawler
+        self.close_on = {
+            limit: crawler.settings.getfloat(f"CLOSESPIDER_{limit.upper()}")
+            for limit in (*_COUNTS, *_TIMEOUTS)
+        }
+        if not any(self.close_on.values()):
+            raise NotConfigured
+        self.counter: Counter[str] = Counter()
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        crawler.signals.connect(self.spider_opened, signals.spider_opened)
+        crawler.signals.connect(self.page_count, signals.response_received)
+        crawler.signals.connect(self.item_scraped, signals.item_scraped)
+        crawler.signals.connect(self.error_count, signals.spider_error)
+        crawler.signals.connect(self.spider_closed, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return cls(crawler)
+
+    def spider_opened(self, spider: Any = None) -> None:
+        for limit in _TIMEOUTS:
+            self._start_timer(limit)
+
+    def page_count(self, response: Any = None, request: Any = None, spider: Any = None) -> None:
+        self._count("pagecount")
+        self._count("pagecount_no_item")
+
+    def item_scraped(self, item: Any = None, spider: Any = None) -> None:
+        self._count("itemcount")
+        self.counter["pagecount_no_item"] = 0
+        self._start_timer("timeout_no_item")
+
+    def error_count(self, failure: Any = None, response: Any = None, spider: Any = None) -> None:
+        self._count("errorcount")
+
+    def spider_closed(self, spider: Any = None) -> None:
+        for timer in self._timers.values():
+            timer.cancel()
+
+    def _count(self, limit: str) -> None:
+        self.counter[limit] += 1
+        if 0 < self.close_on[limit] <= self.counter[limit]:
+            self._close(limit)
+
+    def _start_timer(self, limit: str) -> None:
+        if seconds := self.close_on[limit]:
+            if limit in self._timers:
+                self._timers[limit].cancel()
+            self._timers[limit] = asyncio.get_running_loop().call_later(seconds, self._close, limit)
+
+    def _close(self, limit: str) -> None:
+        self.crawler.engine.close_spider(reason=f"closespider_{limit}")

@@ -1,0 +1,88 @@
+"""AutoThrottle: sets each host's delay from its latency, so that a slow server is asked less."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import deque
+from typing import TYPE_CHECKING, Any, Self
+
+from nephila import signals
+from nephila.exceptions import NotConfigured, UsageError
+
+if TYPE_CHECKING:
+    from nephila.http import Request, Response
+
+logger = logging.getLogger(__name__)
+
+# A shorter delay is finer than timers are, and would only make requests go one at a time.
+SHORTEST_DELAY_SECONDS = 0.005
+OWN_WORK_SECONDS = 0.25
+
+
+def next_delay(delay: float, latency: float, status: int, target_concurrency: float) -> float:
+    """Rise at once to the delay that the latency calls for, and come down by halves.
+
+    Error pages are quick to serve, so they never lower it.
+    """
+    wanted = latency / target_concurrency
+    if wanted < delay:
+        wanted = (delay + wanted) / 2 if status == 200 else delay
+    return wanted if wanted >= SHORTEST_DELAY_SECONDS else 0.0
+
+
+class OwnWork:
+    """Estimates how much of a latency was the response waiting for our own busy thread."""
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[float, float]] = deque()
+
+    def within(self, latency: float, now: float, cpu_time: float) -> float:
+        """Never more than OWN_WORK_SECONDS, so that a slow server shows however busy we are."""
+        samples = self._samples
+        samples.append((now, cpu_time))
+        while len(samples) > 2 and samples[1][0] <= now - OWN_WORK_SECONDS:
+            samples.popleft()
+        then, cpu_then = samples[0]
+        busy_share = min((cpu_time - cpu_then) / (now - then), 1) if now > then else 0
+        return busy_share * min(latency, OWN_WORK_SECONDS)
+
+
+class AutoThrottle:
+    def __init__(self, crawler: Any) -> None:
+        settings = crawler.settings
+        if not settings.getbool("AUTOTHROTTLE_ENABLED"):
+            raise NotConfigured
+        self.crawler = crawler
+        self.debug = settings.getbool("AUTOTHROTTLE_DEBUG")
+        self.start_delay = settings.getfloat("AUTOTHROTTLE_START_DELAY")
+        self.maxdelay = settings.getfloat("AUTOTHROTTLE_MAX_DELAY")
+        self.target_concurrency = settings.getfloat("AUTOTHROTTLE_TARGET_CONCURRENCY")
+        if not self.target_concurrency > 0:
+            raise UsageError("AUTOTHROTTLE_TARGET_CONCURRENCY must be above 0")
+        self._own_work = OwnWork()
+        crawler.signals.connect(self._response_downloaded, signals.response_downloaded)
+        if self.start_delay:
+            crawler.signals.connect(self._start_slowly, signals.request_reached_downloader)
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return cls(crawler)
+
+    def _start_slowly(self, request: Request) -> None:
+        host = self.crawler.engine.host_of(request)
+        if host.sent_at == -float("inf"):
+            host.delay = max(self.start_delay, host.base_delay)
+
+    def _response_downloaded(self, response: Response, request: Request) -> None:
+        latency = request.meta.get("download_latency")
+        if latency is None or request.meta.get("autothrottle_dont_adjust_delay"):
+            return
+        latency -= self._own_work.within(latency, time.perf_counter(), time.thread_time())
+        host = self.crawler.engine.host_of(request)
+        delay = next_delay(host.delay, latency, response.status, self.target_concurrency)
+        host.delay = max(min(delay, self.maxdelay), host.base_delay)
+        if self.debug:
+            logger.info(
+                "%s: latency %.0f ms, delay %.0f ms", host.name, latency * 1e3, host.delay * 1e3
+            )

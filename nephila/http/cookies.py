@@ -1,0 +1,247 @@
+"""A cookie jar by RFC 6265. Where time matters it is an argument, `now`, in Unix seconds.
+
+Cookies are kept by site (registrable domain), so a request looks only at its own site's.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from nephila.http.urls import UrlParts, is_public_suffix, registrable_domain, split_url
+
+if TYPE_CHECKING:
+    from nephila.http.request import Request
+    from nephila.http.response import Response
+
+MAX_COOKIE_BYTES = 4096
+MAX_COOKIES_PER_SITE = 180
+MAX_SITES = 5000
+MAX_LIFETIME_SECONDS = 400 * 86400
+
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_MAX_AGE = re.compile(r"-?[0-9]+")
+_DATE_TOKEN = re.compile(r"[0-9A-Za-z:]+")
+_CLOCK = re.compile(r"([0-9]{1,2}):([0-9]{1,2}):([0-9]{1,2})(?![0-9])")
+_NUMBER = re.compile(r"[0-9]{1,4}(?![0-9])")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+@dataclass(slots=True)
+class Cookie:
+    """A domain with a leading dot takes in its subdomains. No `expires` means for this crawl."""
+
+    name: str
+    value: str = field(repr=False)
+    domain: str
+    path: str = "/"
+    secure: bool = False
+    expires: float | None = None
+
+    def is_expired(self, now: float | None = None) -> bool:
+        return self.expires is not None and self.expires <= (time.time() if now is None else now)
+
+    def goes_to(self, parts: UrlParts) -> bool:
+        if self.secure and parts.scheme != "https":
+            return False
+        path = parts.target.partition("?")[0]
+        within_path = path == self.path or path.startswith(self.path.removesuffix("/") + "/")
+        return within_path and self.is_for(parts.host)
+
+    def is_for(self, host: str) -> bool:
+        return host == self.domain or (self.domain[:1] == "." and f".{host}".endswith(self.domain))
+
+
+def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
+    """The cookie that a Set-Cookie header from this URL sets, or None if it may not."""
+    pair, *rest = _text(line).split(";")
+    name, equals, value = (part.strip(" \t") for part in pair.partition("="))
+    if not equals:
+        name, value = "", name  # as browsers have it
+    if not (name or value) or len(_bytes(name + value)) > MAX_COOKIE_BYTES:
+        return None
+    attributes = {
+        key.strip().lower(): setting.strip()
+        for key, _, setting in (attribute.partition("=") for attribute in rest)
+    }
+    expires = parse_date(attributes.get("expires", ""))
+    if _MAX_AGE.fullmatch(max_age := attributes.get("max-age", "")):
+        expires = now + max(float(max_age), 0)
+    return make_cookie(
+        name,
+        value,
+        url,
+        domain=attributes.get("domain"),
+        path=attributes.get("path"),
+        secure="secure" in attributes,
+        expires=None if expires is None else min(expires, now + MAX_LIFETIME_SECONDS),
+    )
+
+
+def make_cookie(
+    name: str,
+    value: str,
+    url: str,
+    *,
+    domain: str | None = None,
+    path: str | None = None,
+    secure: bool = False,
+    expires: float | None = None,
+) -> Cookie | None:
+    """The cookie as this URL would set it, or None if its domain or characters are not allowed."""
+    parts = split_url(url)
+    scope = _scope(parts.host, (domain or "").removeprefix(".").lower())
+    if scope is None or _CONTROL.search(name + value):
+        return None
+    if not path or path[0] != "/" or len(path) > MAX_COOKIE_BYTES:
+        path = parts.target.partition("?")[0].rpartition("/")[0] or "/"
+    return Cookie(name, value, scope, path, secure, expires)
+
+
+def _scope(host: str, domain: str) -> str | None:
+    if not domain:
+        return host
+    if ":" in host or host.rpartition(".")[2].isdigit() or is_public_suffix(domain):
+        return host if domain == host else None
+    if f".{host}".endswith(f".{domain}") and _site(domain) == _site(host):
+        return f".{domain}"
+    return None
+
+
+def parse_date(text: str) -> float | None:
+    """A date in any of the forms that servers send (RFC 6265 5.1.1), in Unix seconds."""
+    clock = day = month = year = None
+    for token in _DATE_TOKEN.findall(text):
+        number = _NUMBER.match(token)
+        if clock is None and (found := _CLOCK.match(token)):
+            clock = [int(part) for part in found.groups()]
+        elif day is None and number and len(number[0]) <= 2:
+            day = int(number[0])
+        elif month is None and token[:3].lower() in _MONTHS:
+            month = _MONTHS.index(token[:3].lower()) + 1
+        elif year is None and number and len(number[0]) >= 2:
+            year = int(number[0])
+    if clock is None or day is None or month is None or year is None:
+        return None
+    if year < 100:
+        year += 1900 if year >= 70 else 2000
+    try:
+        return datetime(year, month, day, clock[0], clock[1], clock[2], tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
+
+
+def cookie_header(cookies: list[Cookie]) -> bytes:
+    return _bytes("; ".join([f"{c.name}={c.value}" if c.name else c.value for c in cookies]))
+
+
+class CookieJar:
+    """Iterating gives the cookies. When a limit is passed, the least recently used go."""
+
+    def __init__(self) -> None:
+        self._sites: OrderedDict[str, dict[tuple[str, str, str], Cookie]] = OrderedDict()
+        self.changed = False  # set by every change, for whoever saves the jar to reset
+
+    def __iter__(self) -> Iterator[Cookie]:
+        return iter([cookie for site in self._sites.values() for cookie in site.values()])
+
+    def __len__(self) -> int:
+        return sum(map(len, self._sites.values()))
+
+    def set_cookie(self, cookie: Any, now: float | None = None) -> None:
+        """Keep a Cookie, ours or http.cookiejar's. An expired one removes its namesake."""
+        if not isinstance(cookie, Cookie):
+            value, path = cookie.value or "", cookie.path or "/"
+            cookie = Cookie(cookie.name, value, cookie.domain, path, cookie.secure, cookie.expires)
+        name, key = _site(cookie.domain), (cookie.domain, cookie.path, cookie.name)
+        site = self._sites.setdefault(name, {})
+        self._sites.move_to_end(name)
+        if cookie.is_expired(now):
+            self.changed |= site.pop(key, None) is not None
+        else:
+            self.changed |= site.get(key) != cookie
+            site[key] = cookie
+        if len(site) > MAX_COOKIES_PER_SITE:
+            del site[next((k for k, c in site.items() if c.is_expired(now)), next(iter(site)))]
+        if not site:
+            del self._sites[name]
+        elif len(self._sites) > MAX_SITES:
+            self._sites.popitem(last=False)
+
+    def cookies_for(self, url: str, now: float | None = None) -> list[Cookie]:
+        """The cookies to send to a URL: longer paths first, then older before newer."""
+        if not self._sites:
+            return []
+        parts = split_url(url)
+        name = _site(parts.host)
+        if (site := self._sites.get(name)) is None:
+            return []
+        self._sites.move_to_end(name)
+        cookies = [c for c in site.values() if c.goes_to(parts) and not c.is_expired(now)]
+        return sorted(cookies, key=lambda cookie: -len(cookie.path))
+
+    def make_cookies(self, response: Response, request: Request) -> list[Cookie]:
+        """The cookies that a response sets, without keeping them."""
+        lines, now = response.headers.getlist(b"Set-Cookie"), time.time()
+        return [c for line in lines if (c := parse_set_cookie(line, request.url, now))]
+
+    def extract_cookies(self, response: Response, request: Request) -> None:
+        for cookie in self.make_cookies(response, request):
+            self.set_cookie(cookie)
+
+    def set_cookie_if_ok(self, cookie: Any, request: Request) -> None:
+        """Keep the cookie if the request's host could have set it."""
+        if _scope(split_url(request.url).host, cookie.domain.removeprefix(".")):
+            self.set_cookie(cookie)
+
+    def add_cookie_header(self, request: Request) -> None:
+        """Give the request its cookies, unless it has a Cookie header."""
+        if cookies := self.cookies_for(request.url):
+            request.headers.setdefault(b"Cookie", cookie_header(cookies))
+
+    def clear(
+        self, domain: str | None = None, path: str | None = None, name: str | None = None
+    ) -> None:
+        """Remove the cookies that match all that is given."""
+        for c in self:
+            if domain in (None, c.domain) and path in (None, c.path) and name in (None, c.name):
+                self._remove(c)
+
+    def clear_session_cookies(self) -> None:
+        for cookie in self:
+            if cookie.expires is None:
+                self._remove(cookie)
+
+    @property
+    def jar(self) -> CookieJar:
+        """Itself, for spiders that expect a wrapper around http.cookiejar."""
+        return self
+
+    @property
+    def _cookies(self) -> dict[str, dict[str, dict[str, Cookie]]]:
+        """A copy by domain, path and name, as spiders read it from http.cookiejar."""
+        nested: dict[str, dict[str, dict[str, Cookie]]] = {}
+        for cookie in self:
+            nested.setdefault(cookie.domain, {}).setdefault(cookie.path, {})[cookie.name] = cookie
+        return nested
+
+    def _remove(self, cookie: Cookie) -> None:
+        self.set_cookie(Cookie(cookie.name, "", cookie.domain, cookie.path, expires=0))
+
+
+def _site(domain: str) -> str:
+    return registrable_domain(domain.removeprefix("."))
+
+
+# Cookies are opaque bytes, and these two give back exactly what came.
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

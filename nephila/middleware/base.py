@@ -1,0 +1,57 @@
+"""What the built-in middleware shares."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from nephila.exceptions import NotConfigured
+from nephila.http.urls import UrlParts, split_url
+
+WEB_SCHEMES = ("http", "https")
+CREDENTIAL_HEADERS = (b"Authorization", b"Cookie")
+
+
+class BuiltFromSettings:
+    """A component whose constructor takes the settings, and which is handed the crawler after.
+
+    Projects' subclasses rely on that signature.
+    """
+
+    enabled_setting = ""
+    crawler: Any = None
+
+    def __init__(self, settings: Any) -> None:
+        if self.enabled_setting and not settings.getbool(self.enabled_setting):
+            raise NotConfigured
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        component = cls(crawler.settings)
+        component.crawler = crawler
+        return component
+
+
+def web_parts(url: str) -> UrlParts | None:
+    """The parts of a usable http or https URL. Reporting any other is the downloader's job."""
+    try:
+        parts = split_url(url)
+    except ValueError:
+        return None
+    return parts if parts.scheme in WEB_SCHEMES else None
+
+
+def host_named(domain: str) -> str:
+    """The host in a domain as people write it: any case, in Unicode, with a port or as a URL."""
+    name = domain.strip().removeprefix("*").removeprefix(".")
+    parts = web_parts(name if "://" in name else f"http://{name}")
+    return parts.host.rstrip(".") if parts else name.lower()
+
+
+def redirected_from(meta: dict[str, Any]) -> UrlParts | None:
+    """Where the request's chain of redirects began, if it has one."""
+    chain = meta.get("redirect_urls")
+    return web_parts(chain[0]) if chain else None
+
+
+def is_downgrade(source: UrlParts, target: UrlParts) -> bool:
+    return source.scheme == "https" and target.scheme != "https"

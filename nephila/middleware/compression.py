@@ -1,0 +1,82 @@
+"""Asks for compressed bodies and expands them, within the size limit."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any, Self
+
+from nephila.exceptions import DownloadFailedError, NotConfigured, RequestRefused
+from nephila.http import Request, Response, TextResponse, codings
+from nephila.http.responsetypes import responsetypes
+
+logger = logging.getLogger(__name__)
+
+MAX_CODINGS = 5
+
+
+class HttpCompressionMiddleware:
+    def __init__(self, stats: Any = None, *, crawler: Any) -> None:
+        self.crawler = crawler
+        self.stats = stats or crawler.stats
+        self._unknown_seen = False
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        if not crawler.settings.getbool("COMPRESSION_ENABLED"):
+            raise NotConfigured
+        return cls(crawler=crawler)
+
+    def process_request(self, request: Request, spider: Any = None) -> None:
+        request.headers.setdefault(b"Accept-Encoding", codings.ACCEPTED)
+
+    def process_response(
+        self, request: Request, response: Response, spider: Any = None
+    ) -> Response:
+        if b"Content-Encoding" not in response.headers or not response.body:
+            return response
+        listed = b",".join(response.headers.getlist(b"Content-Encoding")).lower().split(b",")
+        applied = [name for part in listed if (name := part.strip()) not in (b"", b"identity")]
+        try:
+            body, left = self._expand(request, response.body, applied)
+        except ValueError as error:
+            if not 200 <= response.status < 300:
+                return response  # its status says more than its body could
+            raise DownloadFailedError(f"Cannot expand the compressed body: {error}") from None
+        if left and not self._unknown_seen:
+            self._unknown_seen = True
+            logger.warning("%s has the unknown Content-Encoding %r; left as is", response, left[-1])
+        if len(left) == len(applied):
+            return response
+        self.stats.inc_value("httpcompression/response_bytes", len(body))
+        self.stats.inc_value("httpcompression/response_count")
+        headers = response.headers.copy()
+        del headers[b"Content-Encoding"]
+        if left:
+            headers.setlist(b"Content-Encoding", left)
+        cls = responsetypes.from_args(headers=headers, url=response.url, body=body)
+        # An encoding guessed from the compressed bytes must not be carried over.
+        changes = {"encoding": None} if issubclass(cls, TextResponse) else {}
+        return response.replace(cls=cls, headers=headers, body=body, **changes)
+
+    def _expand(
+        self, request: Request, body: bytes, applied: list[bytes]
+    ) -> tuple[bytes, list[bytes]]:
+        """Undo codings from the last to the first unknown one; return the body and those left."""
+        if len(applied) > MAX_CODINGS:
+            raise ValueError(f"more than {MAX_CODINGS} codings")
+        limit, left = self._size(request, "download_maxsize"), applied.copy()
+        warn_size, packed_size = self._size(request, "download_warnsize"), len(body)
+        while left and codings.is_known(left[-1]):
+            try:
+                body = codings.decode(body, left.pop(), limit)
+            except codings.TooLarge:
+                raise RequestRefused(
+                    f"The body expands to more than {limit} bytes (DOWNLOAD_MAXSIZE)", "size"
+                ) from None
+        if packed_size <= warn_size < len(body):
+            logger.warning("%s expands to %d bytes, past DOWNLOAD_WARNSIZE", request, len(body))
+        return body, left
+
+    def _size(self, request: Request, name: str) -> int:
+        default = getattr(self.crawler.spider, name, self.crawler.settings[name.upper()])
+        return int(request.meta.get(name, default) or 0)

@@ -1,0 +1,79 @@
+"""What a request gets unless it has its own: a timeout, headers and a user agent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from nephila import signals
+from nephila.http import Headers, Request
+from nephila.http.urls import registrable_domain
+from nephila.middleware.base import CREDENTIAL_HEADERS, is_downgrade, redirected_from, web_parts
+from nephila.settings import defaults
+
+
+class DownloadTimeoutMiddleware:
+    def __init__(self, timeout: float = defaults.DOWNLOAD_TIMEOUT) -> None:
+        self._timeout = timeout
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        middleware = cls(crawler.settings.getfloat("DOWNLOAD_TIMEOUT"))
+        crawler.signals.connect(middleware.spider_opened, signals.spider_opened)
+        return middleware
+
+    def spider_opened(self, spider: Any) -> None:
+        self._timeout = float(getattr(spider, "download_timeout", self._timeout) or 0)
+
+    def process_request(self, request: Request, spider: Any = None) -> None:
+        if self._timeout:
+            request.meta.setdefault("download_timeout", self._timeout)
+
+
+class DefaultHeadersMiddleware:
+    """Default credentials are withheld from a request that a redirect took to another site."""
+
+    def __init__(self, headers: Iterable[tuple[Any, Any]]) -> None:
+        self._headers = [(name, value) for name, value in headers if value is not None]
+        self._without_credentials = [
+            (name, value)
+            for name, value in self._headers
+            if not any(secret in Headers({name: value}) for secret in CREDENTIAL_HEADERS)
+        ]
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return cls(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS").items())
+
+    def process_request(self, request: Request, spider: Any = None) -> None:
+        headers = request.headers
+        strayed = "redirect_urls" in request.meta and _left_its_site(request)
+        for name, value in self._without_credentials if strayed else self._headers:
+            headers.setdefault(name, value)
+
+
+class UserAgentMiddleware:
+    def __init__(self, user_agent: str | None = defaults.USER_AGENT) -> None:
+        self.user_agent = user_agent
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        middleware = cls(crawler.settings["USER_AGENT"])
+        crawler.signals.connect(middleware.spider_opened, signals.spider_opened)
+        return middleware
+
+    def spider_opened(self, spider: Any) -> None:
+        # Subclasses that rotate agents often leave __init__ uncalled.
+        self.user_agent = getattr(spider, "user_agent", getattr(self, "user_agent", None))
+
+    def process_request(self, request: Request, spider: Any = None) -> None:
+        if self.user_agent:
+            request.headers.setdefault(b"User-Agent", self.user_agent)
+
+
+def _left_its_site(request: Request) -> bool:
+    source, target = redirected_from(request.meta), web_parts(request.url)
+    if source is None or target is None:
+        return False
+    same_site = registrable_domain(source.host) == registrable_domain(target.host)
+    return not same_site or is_downgrade(source, target)

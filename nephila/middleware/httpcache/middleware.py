@@ -1,0 +1,116 @@
+"""Answers requests from the cache, and stores what comes from the network."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from nephila import exceptions, signals
+from nephila.components import load_named
+
+if TYPE_CHECKING:
+    from nephila.http import Request, Response
+
+_STALE = "cached_response"  # meta: the stored response that the server is being asked about
+_UNCACHED = "_dont_cache"
+_DESCRIBE_BODY = (b"content-length", b"content-encoding", b"content-type", b"transfer-encoding")
+
+
+class HttpCacheMiddleware:
+    DOWNLOAD_EXCEPTIONS: tuple[type[Exception], ...] = (
+        exceptions.CannotResolveHostError,
+        exceptions.DownloadConnectionRefusedError,
+        exceptions.DownloadFailedError,
+        exceptions.DownloadTimeoutError,
+        exceptions.ResponseDataLossError,
+        OSError,
+    )
+    crawler: Any = None
+
+    def __init__(self, settings: Any, stats: Any) -> None:
+        if not settings.getbool("HTTPCACHE_ENABLED"):
+            raise exceptions.NotConfigured
+        self.policy = load_named(settings["HTTPCACHE_POLICY"], "HTTPCACHE_POLICY")(settings)
+        self.storage = load_named(settings["HTTPCACHE_STORAGE"], "HTTPCACHE_STORAGE")(settings)
+        self.ignore_missing = settings.getbool("HTTPCACHE_IGNORE_MISSING")
+        self.stats = stats
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        middleware = cls(crawler.settings, crawler.stats)
+        middleware.crawler = crawler
+        crawler.signals.connect(middleware.spider_opened, signals.spider_opened)
+        crawler.signals.connect(middleware.spider_closed, signals.spider_closed)
+        return middleware
+
+    def spider_opened(self, spider: Any) -> None:
+        self.storage.open_spider(spider)
+
+    def spider_closed(self, spider: Any) -> None:
+        self.storage.close_spider(spider)
+
+    def process_request(self, request: Request, spider: Any = None) -> Response | None:
+        meta = request.meta
+        if meta.get("dont_cache"):
+            return None
+        if not self.policy.should_cache_request(request):
+            meta[_UNCACHED] = True
+            return None
+        cached: Response | None = self.storage.retrieve_response(self.crawler.spider, request)
+        if cached is None:
+            self.stats.inc_value("httpcache/miss")
+            if self.ignore_missing:
+                self.stats.inc_value("httpcache/ignore")
+                raise exceptions.IgnoreRequest("Not in the cache (HTTPCACHE_IGNORE_MISSING)")
+            return None
+        cached.flags.append("cached")
+        if self.policy.is_cached_response_fresh(cached, request):
+            self.stats.inc_value("httpcache/hit")
+            return cached
+        meta[_STALE] = cached
+        return None
+
+    def process_response(
+        self, request: Request, response: Response, spider: Any = None
+    ) -> Response:
+        meta = request.meta
+        stale: Response | None = meta.pop(_STALE, None)
+        if meta.pop(_UNCACHED, False) or meta.get("dont_cache") or "cached" in response.flags:
+            return response
+        if b"Date" not in response.headers:
+            from email.utils import formatdate
+
+            response.headers[b"Date"] = formatdate(usegmt=True)
+        if stale is None:
+            self.stats.inc_value("httpcache/firsthand")
+        elif self.policy.is_cached_response_valid(stale, response, request):
+            self.stats.inc_value("httpcache/revalidate")
+            if response.status == 304:
+                self._freshen(stale, response, request)
+            return stale
+        else:
+            self.stats.inc_value("httpcache/invalidate")
+        self._cache_response(response, request)
+        return response
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Any = None
+    ) -> Response | None:
+        request.meta.pop(_UNCACHED, None)
+        stale: Response | None = request.meta.pop(_STALE, None)
+        if stale is None or not isinstance(exception, self.DOWNLOAD_EXCEPTIONS):
+            return None
+        self.stats.inc_value("httpcache/errorrecovery")
+        return stale
+
+    def _freshen(self, stale: Response, confirmation: Response, request: Request) -> None:
+        for name in confirmation.headers:
+            if name.lower() not in _DESCRIBE_BODY:
+                stale.headers.setlist(name, confirmation.headers.getlist(name))
+        self._cache_response(stale, request)
+
+    def _cache_response(self, response: Response, request: Request) -> None:
+        if self.policy.should_cache_response(response, request):
+            self.stats.inc_value("httpcache/store")
+            self.storage.store_response(self.crawler.spider, request, response)
+        else:
+            self.stats.inc_value("httpcache/uncacheable")

@@ -1,0 +1,129 @@
+"""What the cache keeps, and when it may answer without the server."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from nephila.http.cookies import parse_date
+
+if TYPE_CHECKING:
+    from nephila.http import Request, Response
+
+_VALIDATORS = {b"Last-Modified": b"If-Modified-Since", b"ETag": b"If-None-Match"}
+
+
+class DummyPolicy:
+    """Keeps every response, whatever its headers say, so that a crawl can be replayed."""
+
+    def __init__(self, settings: Any) -> None:
+        self.ignore_schemes = settings.getlist("HTTPCACHE_IGNORE_SCHEMES")
+        self.ignore_http_codes = [int(c) for c in settings.getlist("HTTPCACHE_IGNORE_HTTP_CODES")]
+
+    def should_cache_request(self, request: Request) -> bool:
+        return request.url.partition(":")[0].lower() not in self.ignore_schemes
+
+    def should_cache_response(self, response: Response, request: Request) -> bool:
+        # A server's passing trouble with robots.txt would shut the site out of every later run.
+        if request.url.endswith("/robots.txt") and (
+            response.status >= 500 or response.status == 429
+        ):
+            return False
+        return response.status not in self.ignore_http_codes
+
+    def is_cached_response_fresh(self, cachedresponse: Response, request: Request) -> bool:
+        return True
+
+    def is_cached_response_valid(
+        self, cachedresponse: Response, response: Response, request: Request
+    ) -> bool:
+        return True
+
+
+class RFC2616Policy(DummyPolicy):
+    """Follows Cache-Control, Expires and validators, as a browser's cache does."""
+
+    MAXAGE = 365 * 86400
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        self.always_store = settings.getbool("HTTPCACHE_ALWAYS_STORE")
+        ignored = settings.getlist("HTTPCACHE_IGNORE_RESPONSE_CACHE_CONTROLS")
+        self.ignore_response_cache_controls = [
+            (name.decode() if isinstance(name, bytes) else name).lower() for name in ignored
+        ]
+
+    def should_cache_request(self, request: Request) -> bool:
+        return super().should_cache_request(request) and "no-store" not in _directives(request)
+
+    def should_cache_response(self, response: Response, request: Request) -> bool:
+        status, headers, orders = response.status, response.headers, self._orders(response)
+        if "no-store" in orders or status == 304:
+            return False
+        if not super().should_cache_response(response, request):
+            return False
+        if self.always_store or "max-age" in orders or b"Expires" in headers:
+            return True
+        has_validator = any(name in headers for name in _VALIDATORS)
+        return status in (300, 301, 308) or (status in (200, 203, 401) and has_validator)
+
+    def is_cached_response_fresh(self, cachedresponse: Response, request: Request) -> bool:
+        """If it is not, the request is made conditional."""
+        if self.is_fresh_at(cachedresponse, request, time.time()):
+            return True
+        for validator, condition in _VALIDATORS.items():
+            if value := cachedresponse.headers.get(validator):
+                request.headers[condition] = value
+        return False
+
+    def is_cached_response_valid(
+        self, cachedresponse: Response, response: Response, request: Request
+    ) -> bool:
+        if response.status >= 500:
+            return "must-revalidate" not in self._orders(cachedresponse)
+        return response.status == 304
+
+    def is_fresh_at(self, cached: Response, request: Request, now: float) -> bool:
+        orders, wishes = self._orders(cached), _directives(request)
+        if "no-cache" in orders or "no-cache" in wishes:
+            return False
+        sent_at = _date(cached, b"Date") or now
+        age = max(now - sent_at, _seconds(_header(cached, b"Age")) or 0)
+        lifetime = self._lifetime(cached, sent_at)
+        if (wanted := _seconds(wishes.get("max-age"))) is not None:
+            lifetime = min(lifetime, wanted)
+        if "max-stale" in wishes and "must-revalidate" not in orders:
+            if not wishes["max-stale"]:
+                return True
+            lifetime += _seconds(wishes["max-stale"]) or 0
+        return age < lifetime
+
+    def _lifetime(self, cached: Response, sent_at: float) -> float:
+        if (max_age := _seconds(self._orders(cached).get("max-age"))) is not None:
+            return max_age
+        if b"Expires" in cached.headers:
+            return (_date(cached, b"Expires") or 0) - sent_at
+        if modified_at := _date(cached, b"Last-Modified"):
+            return (sent_at - modified_at) / 10  # the heuristic of RFC 9111 4.2.2
+        return self.MAXAGE if cached.status in (300, 301, 308) else 0
+
+    def _orders(self, response: Response) -> dict[str, str]:
+        ignored = self.ignore_response_cache_controls
+        return {name: value for name, value in _directives(response).items() if name not in ignored}
+
+
+def _header(message: Request | Response, name: bytes) -> str:
+    return b",".join(message.headers.getlist(name)).decode("latin-1")
+
+
+def _directives(message: Request | Response) -> dict[str, str]:
+    parts = (part.partition("=") for part in _header(message, b"Cache-Control").lower().split(","))
+    return {name.strip(): value.strip(' "') for name, _, value in parts}
+
+
+def _date(response: Response, name: bytes) -> float | None:
+    return parse_date(_header(response, name))
+
+
+def _seconds(text: str | None) -> float | None:
+    return float(text) if text and text.isdecimal() else None

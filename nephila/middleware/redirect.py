@@ -1,0 +1,186 @@
+"""Follows redirects as a browser does, and keeps credentials with the site they were for."""
+
+from __future__ import annotations
+
+import logging
+import re
+from typing import Any
+from urllib.parse import quote, urljoin, urlsplit
+
+from nephila.exceptions import RequestRefused
+from nephila.http import HtmlResponse, Request, Response
+from nephila.http.origin import origin_after
+from nephila.http.urls import UrlParts
+from nephila.middleware.base import CREDENTIAL_HEADERS, BuiltFromSettings, is_downgrade, web_parts
+from nephila.middleware.httperror import is_asked_for
+from nephila.middleware.referer import RefererMiddleware
+
+logger = logging.getLogger(__name__)
+
+REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+REFRESH_SEARCH_CHARACTERS = 4096
+_BODY_HEADERS = (
+    b"Content-Type",
+    b"Content-Length",
+    b"Content-Encoding",
+    b"Content-Language",
+    b"Content-Location",
+)
+_VISIBLE_ASCII = bytes(range(0x21, 0x7F))
+_BEFORE_QUERY = re.compile(r"[^?#]*")
+_EXTRA_SLASHES = re.compile(r"^(https?:)?/{3,}", re.IGNORECASE)
+
+
+def redirect_target(request: Request, response: Response) -> str | None:
+    """The http or https URL that the response redirects to, if there is a usable one."""
+    location = response.headers.get(b"Location") if response.status in REDIRECT_STATUSES else None
+    if location is None:
+        return None
+    # The bytes are escaped as they came, since only the server knows their charset.
+    reference = quote(location.strip(), safe=_VISIBLE_ASCII)
+    reference = _BEFORE_QUERY.sub(lambda path: path[0].replace("\\", "/"), reference, count=1)
+    try:
+        url = urljoin(request.url, _EXTRA_SLASHES.sub(r"\1//", reference))
+        written_host = urlsplit(url).hostname or ""
+    except ValueError:
+        return None
+    if (parts := web_parts(url)) is None:
+        return None
+    if "%" in written_host:
+        url = re.sub(re.escape(written_host), parts.host, url, count=1, flags=re.IGNORECASE)
+    if "#" not in reference and "#" in request.url:
+        url = f"{url.partition('#')[0]}#{request.url.partition('#')[2]}"
+    return url
+
+
+def request_after(request: Request, response: Response, url: str, as_get: bool = False) -> Request:
+    """The request for the URL that a response sends us on to, less what must stay behind."""
+    changes = {"method": "GET", "body": b""} if as_get else {}
+    following = request.replace(url=url, cookies=None, **changes)
+    following.origin = origin_after(request.origin, response)
+    following.meta["redirect_urls"] = [*request.meta.get("redirect_urls", ()), request.url]
+    left_behind = [*_BODY_HEADERS] if as_get else []
+    source, target = web_parts(request.url), web_parts(url)
+    if source is None or target is None or source.host != target.host:
+        left_behind += [*CREDENTIAL_HEADERS, b"Host"]
+    elif is_downgrade(source, target):
+        left_behind += CREDENTIAL_HEADERS
+    elif source.port != target.port and not _is_upgrade(source, target):
+        left_behind += [*CREDENTIAL_HEADERS, b"Host"]
+    for name in left_behind:
+        following.headers.pop(name, None)
+    return following
+
+
+def _is_upgrade(source: UrlParts, target: UrlParts) -> bool:
+    return (source.scheme, source.port, target.scheme, target.port) == ("http", 80, "https", 443)
+
+
+class BaseRedirectMiddleware(BuiltFromSettings):
+    enabled_setting = "REDIRECT_ENABLED"
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        self.max_redirect_times = settings.getint("REDIRECT_MAX_TIMES")
+        self.priority_adjust = settings.getint("REDIRECT_PRIORITY_ADJUST")
+
+    def _redirect(self, redirected: Request, request: Request, *details: Any) -> Request:
+        """Count the hop. The last detail is its reason; older subclasses pass the spider first."""
+        meta, reason = request.meta, details[-1]
+        hops = meta.get("redirect_times", 0) + 1
+        hops_left = meta.get("redirect_ttl", self.max_redirect_times) - 1
+        if hops_left < 0 or hops > self.max_redirect_times:
+            raise RequestRefused(
+                f"Still redirecting after {hops - 1} redirects (REDIRECT_MAX_TIMES)", "redirects"
+            )
+        redirected.meta.update(
+            redirect_times=hops,
+            redirect_ttl=hops_left,
+            redirect_urls=[*meta.get("redirect_urls", ()), request.url],
+            redirect_reasons=[*meta.get("redirect_reasons", ()), reason],
+        )
+        redirected.dont_filter = request.dont_filter
+        redirected.priority = request.priority + self.priority_adjust
+        logger.debug("Redirecting (%s) to %s from %s", reason, redirected, request)
+        return redirected
+
+    def _referer_middleware(self) -> RefererMiddleware | None:
+        return self.crawler and self.crawler.get_spider_middleware(RefererMiddleware)  # type: ignore[no-any-return]
+
+
+class RedirectMiddleware(BaseRedirectMiddleware):
+    """A redirect that cannot be followed goes on as a response, like any other status."""
+
+    def process_response(
+        self, request: Request, response: Response, spider: Any = None
+    ) -> Request | Response:
+        status = response.status
+        if status not in REDIRECT_STATUSES or request.meta.get("dont_redirect"):
+            return response
+        spider = spider or getattr(self.crawler, "spider", None)
+        if status in getattr(spider, "handle_httpstatus_list", ()):
+            return response
+        if is_asked_for(status, request.meta) or not (url := redirect_target(request, response)):
+            return response
+        as_get = (status in (301, 302) and request.method == "POST") or (
+            status == 303 and request.method != "HEAD"
+        )
+        redirected = request_after(request, response, url, as_get)
+        if b"Referer" in redirected.headers and (referer := self._referer_middleware()):
+            referer.judge_again(redirected, response)
+        return self._redirect(redirected, request, status)
+
+
+class MetaRefreshMiddleware(BaseRedirectMiddleware):
+    enabled_setting = "METAREFRESH_ENABLED"
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        self._ignore_tags = settings.getlist("METAREFRESH_IGNORE_TAGS")
+        self._maxdelay = settings.getfloat("METAREFRESH_MAXDELAY")
+
+    def process_response(
+        self, request: Request, response: Response, spider: Any = None
+    ) -> Request | Response:
+        if not isinstance(response, HtmlResponse) or not _mentions_refresh(response.body):
+            return response
+        if request.meta.get("dont_redirect") or request.method == "HEAD":
+            return response
+        seconds, url = get_meta_refresh(response, self._ignore_tags)
+        if seconds is None or seconds >= self._maxdelay or not url or not web_parts(url):
+            return response
+        if _only_reloads(request, response, url):
+            return response
+        redirected = request_after(request, response, url, as_get=True)
+        if referer := self._referer_middleware():
+            redirected.headers.pop(b"Referer", None)
+            referer.get_processed_request(redirected, response)
+        return self._redirect(redirected, request, "meta refresh")
+
+
+def get_meta_refresh(
+    response: HtmlResponse, ignore_tags: Any = ("script", "noscript")
+) -> tuple[None, None] | tuple[float, str]:
+    """The delay and URL of the refresh tag near the top of a page."""
+    from w3lib import html
+
+    top = response.text[:REFRESH_SEARCH_CHARACTERS]
+    try:
+        base = html.get_base_url(top, response.url, response.encoding)
+        return html.get_meta_refresh(top, base, response.encoding, {"script", *ignore_tags})
+    except ValueError:
+        return None, None
+
+
+def _mentions_refresh(body: bytes) -> bool:
+    # Spares nearly every page its decoding. A Chinese character takes three bytes.
+    top = body[:REFRESH_SEARCH_CHARACTERS]
+    return b"refresh" in (top if top.isascii() else body[: 3 * len(top)]).lower()
+
+
+def _only_reloads(request: Request, response: Response, url: str) -> bool:
+    """Whether the page refreshes itself, other than once to come back with a cookie."""
+    if request.method != "GET" or web_parts(url) != web_parts(request.url):
+        return False
+    came_back = request.url in request.meta.get("redirect_urls", ())
+    return came_back or b"Set-Cookie" not in response.headers

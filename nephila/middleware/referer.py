@@ -1,0 +1,185 @@
+"""Sets the Referer header by the W3C Referrer Policy."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Self
+
+from nephila.components import load_named
+from nephila.engine.spider_chain import BaseSpiderMiddleware
+from nephila.exceptions import NotConfigured, UsageError
+from nephila.middleware.base import web_parts
+
+if TYPE_CHECKING:
+    from nephila.http import Request, Response
+
+
+@lru_cache(maxsize=64)
+def _referrer(url: str, origin_only: bool) -> str | None:
+    parts = web_parts(url)
+    if parts is None:
+        return None
+    return f"{parts.scheme}://{parts.authority}{'/' if origin_only else parts.target}"
+
+
+def _is_same_origin(page_url: str, url: str) -> bool:
+    page, target = web_parts(page_url), web_parts(url)
+    return page is not None and target is not None and page[:3] == target[:3]
+
+
+def _is_downgrade(page_url: str, url: str) -> bool:
+    return not url.startswith("https:") and page_url[:6].lower() == "https:"
+
+
+class ReferrerPolicy:
+    """What a request may reveal of the page that led to it.
+
+    Never the page's credentials or fragment, nor any address that is not http or https.
+    """
+
+    name = ""
+
+    def referrer(self, response_url: str, request_url: str) -> str | None:
+        raise NotImplementedError
+
+    def stripped_referrer(self, url: str) -> str | None:
+        return _referrer(url, False)
+
+    def origin_referrer(self, url: str) -> str | None:
+        return _referrer(url, True)
+
+
+class NoReferrerPolicy(ReferrerPolicy):
+    name = "no-referrer"
+
+    def referrer(self, response_url: str, request_url: str) -> str | None:
+        return None
+
+
+class UnsafeUrlPolicy(ReferrerPolicy):
+    name = "unsafe-url"
+
+    def referrer(self, response_url: str, request_url: str) -> str | None:
+        return self.stripped_referrer(response_url)
+
+
+class NoReferrerWhenDowngradePolicy(ReferrerPolicy):
+    name = "no-referrer-when-downgrade"
+
+    def referrer(self, response_url: str, request_url: str) -> str | None:
+        return None if _is_downgrade(response_url, request_url) else _referrer(response_url, False)
+
+
+class DefaultReferrerPolicy(NoReferrerWhenDowngradePolicy):
+    name = "scrapy-default"
+
+
+class SameOriginPolicy(ReferrerPolicy):
+    name = "same-origin"
+
+    def referrer(self, response_url: str, request_url: str) -> str | None:
+        same = _is_same_origin(response_url, request_url)
+        return self.stripped_referrer(response_url) if same else None
+
+
+class OriginPolicy(ReferrerPolicy):
+    name = "origin"
+
+    def referrer(self, response_url: str, request_url: str) -> str | None:
+        return self.origin_referrer(response_url)
+
+
+class OriginWhenCrossOriginPolicy(ReferrerPolicy):
+    name = "origin-when-cross-origin"
+
+    def referrer(self, response_url: str, request_url: str) -> str | None:
+        return _referrer(response_url, not _is_same_origin(response_url, request_url))
+
+
+class _Strict(ReferrerPolicy):
+    def referrer(self, response_url: str, request_url: str) -> str | None:
+        if _is_downgrade(response_url, request_url):
+            return None
+        return super().referrer(response_url, request_url)
+
+
+class StrictOriginPolicy(_Strict, OriginPolicy):
+    name = "strict-origin"
+
+
+class StrictOriginWhenCrossOriginPolicy(_Strict, OriginWhenCrossOriginPolicy):
+    name = "strict-origin-when-cross-origin"
+
+
+_POLICIES = (
+    DefaultReferrerPolicy,
+    NoReferrerPolicy,
+    NoReferrerWhenDowngradePolicy,
+    OriginPolicy,
+    OriginWhenCrossOriginPolicy,
+    SameOriginPolicy,
+    StrictOriginPolicy,
+    StrictOriginWhenCrossOriginPolicy,
+    UnsafeUrlPolicy,
+)
+
+
+class RefererMiddleware(BaseSpiderMiddleware):
+    """The policy is the request's meta["referrer_policy"], else the page's, else the setting."""
+
+    def __init__(self, settings: Any) -> None:
+        self._policies: dict[Any, ReferrerPolicy] = {cls.name: cls() for cls in _POLICIES}
+        for name, path in settings.getdict("REFERRER_POLICIES").items():
+            self._policies.pop(name, None)
+            if path is not None:
+                self._policies[name] = load_named(path, "REFERRER_POLICIES")()
+        self._default = self._chosen(settings["REFERRER_POLICY"], "REFERRER_POLICY")
+        # A page's links come one after another, so its policy is worked out once.
+        self._page_headers: object = None
+        self._page_policy = self._default
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        if not crawler.settings.getbool("REFERER_ENABLED"):
+            raise NotConfigured
+        middleware = cls(crawler.settings)
+        middleware.crawler = crawler
+        return middleware
+
+    def policy(self, response: Response, request: Request) -> ReferrerPolicy:
+        if (choice := request.meta.get("referrer_policy")) is not None:
+            return self._chosen(choice, 'meta["referrer_policy"]')
+        if response.headers is not self._page_headers:
+            self._page_headers = response.headers
+            names = b",".join(response.headers.getlist(b"Referrer-Policy")).decode("latin-1")
+            self._page_policy = self._named(names) or self._default
+        return self._page_policy
+
+    def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
+        if response is not None:
+            referrer = self.policy(response, request).referrer(response.url, request.url)
+            if referrer is not None:
+                request.headers.setdefault(b"Referer", referrer)
+        return request
+
+    def judge_again(self, redirected: Request, redirect: Response) -> None:
+        """Cut a redirected request's Referer down to what its new URL may be told."""
+        page_url = (redirected.headers.get(b"Referer") or b"").decode("utf-8", "replace")
+        if page_url:
+            referrer = self.policy(redirect, redirected).referrer(page_url, redirected.url)
+            if referrer is None:
+                del redirected.headers[b"Referer"]
+            else:
+                redirected.headers[b"Referer"] = referrer
+
+    def _named(self, names: str) -> ReferrerPolicy | None:
+        """The last known policy in a list. Pages' words come here, so nothing is imported."""
+        known = (self._policies.get(name.strip()) for name in reversed(names.lower().split(",")))
+        return next(filter(None, known), None)
+
+    def _chosen(self, choice: Any, where: str) -> ReferrerPolicy:
+        if isinstance(choice, str) and "." not in choice:
+            if policy := self._named(choice or DefaultReferrerPolicy.name):
+                return policy
+            raise UsageError(f"{where}: {choice!r} is none of {', '.join(self._policies)}")
+        return load_named(choice, where)()  # type: ignore[no-any-return]

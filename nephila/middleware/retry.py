@@ -1,0 +1,137 @@
+"""Asks again after a failure that may pass."""
+
+from __future__ import annotations
+
+import logging
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any
+
+from nephila.components import load_named
+from nephila.middleware.base import BuiltFromSettings
+
+if TYPE_CHECKING:
+    from nephila.http import Request, Response
+
+retry_logger = logging.getLogger(__name__)
+Reason = str | BaseException | type[BaseException]
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+
+
+def response_status_message(status: int | str | bytes) -> str:
+    """Such as "404 Not Found"."""
+    return f"{int(status)} {_PHRASES.get(int(status), 'Unknown Status')}"
+
+
+def class_path(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def mark_final(error: BaseException) -> None:
+    """Note that the error has had its retries, and is now passed on to requests never sent."""
+    vars(error)["_is_final"] = True
+
+
+def is_final(error: object) -> bool:
+    return hasattr(error, "_is_final")
+
+
+def get_retry_request(
+    request: Request,
+    *,
+    spider: Any,
+    reason: Reason = "unspecified",
+    max_retry_times: int | None = None,
+    priority_adjust: int | None = None,
+    logger: logging.Logger = retry_logger,
+    give_up_log_level: int | str | None = None,
+    stats_base_key: str = "retry",
+) -> Request | None:
+    """A copy of the request for one more try, or None if it has had them all.
+
+    The limit and the change of priority come from the arguments, else meta, else the settings.
+    """
+    settings, stats, meta = spider.crawler.settings, spider.crawler.stats, request.meta
+    failures = meta.get("retry_times", 0) + 1
+    limit = _first_given(max_retry_times, meta.get("max_retry_times"), settings["RETRY_TIMES"])
+    if failures > int(limit):
+        stats.inc_value(f"{stats_base_key}/max_reached")
+        level = _first_given(
+            give_up_log_level,
+            meta.get("give_up_log_level"),
+            settings.get("RETRY_GIVE_UP_LOG_LEVEL", "ERROR"),
+        )
+        logger.log(
+            logging.getLevelNamesMapping().get(str(level).upper()) or int(level),
+            "Gave up retrying %s (failed %d times): %s",
+            *(request, failures, reason),
+        )
+        return None
+    logger.debug("Retrying %s (failed %d times): %s", request, failures, reason)
+    adjust = _first_given(
+        priority_adjust, meta.get("priority_adjust"), settings["RETRY_PRIORITY_ADJUST"]
+    )
+    retry = request.replace(dont_filter=True, priority=request.priority + int(adjust))
+    retry.meta["retry_times"] = failures
+    if isinstance(reason, BaseException):
+        reason = type(reason)
+    label = class_path(reason) if isinstance(reason, type) else reason
+    stats.inc_value(f"{stats_base_key}/count")
+    stats.inc_value(f"{stats_base_key}/reason_count/{label}")
+    return retry
+
+
+class _ExceptionsSetting:
+    """The classes that RETRY_EXCEPTIONS names, also when read from the middleware's class."""
+
+    def __get__(self, middleware: Any, owner: type) -> tuple[type[BaseException], ...]:
+        if middleware is not None:
+            return middleware.exceptions_to_retry  # type: ignore[no-any-return]
+        from nephila.settings import Settings
+
+        return _exceptions_named_in(Settings())
+
+
+class RetryMiddleware(BuiltFromSettings):
+    enabled_setting = "RETRY_ENABLED"
+    EXCEPTIONS_TO_RETRY = _ExceptionsSetting()
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        self.max_retry_times = settings.getint("RETRY_TIMES")
+        self.retry_http_codes = {int(code) for code in settings.getlist("RETRY_HTTP_CODES")}
+        self.priority_adjust = settings.getint("RETRY_PRIORITY_ADJUST")
+        self.exceptions_to_retry = _exceptions_named_in(settings)
+
+    def process_response(
+        self, request: Request, response: Response, spider: Any = None
+    ) -> Request | Response:
+        if response.status in self.retry_http_codes and not request.meta.get("dont_retry"):
+            return self._retry(request, response_status_message(response.status)) or response
+        return response
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Any = None
+    ) -> Request | None:
+        if isinstance(exception, self.EXCEPTIONS_TO_RETRY) and not request.meta.get("dont_retry"):
+            return self._retry(request, exception)
+        return None
+
+    def _retry(self, request: Request, reason: Reason, spider: Any = None) -> Request | None:
+        if is_final(reason):
+            return None
+        return get_retry_request(
+            request,
+            spider=spider or self.crawler.spider,
+            reason=reason,
+            max_retry_times=request.meta.get("max_retry_times", self.max_retry_times),
+            priority_adjust=request.meta.get("priority_adjust", self.priority_adjust),
+        )
+
+
+def _exceptions_named_in(settings: Any) -> tuple[type[BaseException], ...]:
+    paths = settings.getlist("RETRY_EXCEPTIONS")
+    return tuple(load_named(path, "RETRY_EXCEPTIONS") for path in paths)
+
+
+def _first_given(*values: Any) -> Any:
+    return next(value for value in values if value is not None)

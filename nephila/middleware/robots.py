@@ -1,0 +1,205 @@
+"""Obeys robots.txt (RFC 9309), with Crawl-delay and Request-rate.
+
+A site's file is loaded once, however many requests are waiting for it, and binds them all.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from typing import Any, Self
+from urllib.parse import urljoin
+
+from nephila import signals
+from nephila.awaiting import spawn
+from nephila.exceptions import IgnoreRequest, NotConfigured, RequestRefused, StopDownload
+from nephila.http import Request, Response
+from nephila.http.request import NO_CALLBACK
+from nephila.http.urls import UrlParts
+from nephila.middleware.base import web_parts
+from nephila.middleware.proxy import share_proxy
+from nephila.middleware.redirect import redirect_target, request_after
+from nephila.middleware.retry import class_path, mark_final, response_status_message
+from nephila.middleware.robots_rules import MAX_FILE_BYTES, Entry, Rules, RulesCache, Site
+from nephila.settings import defaults
+
+MAX_REDIRECTS = 10
+_RECEIVED = "_robots_bytes"  # meta: marks our own requests, and counts what has come for them
+_LIFT = "ROBOTSTXT_OBEY=False ignores it"
+
+
+class RobotsTxtMiddleware:
+    DOWNLOAD_PRIORITY = 1000
+
+    def __init__(self, crawler: Any) -> None:
+        settings = crawler.settings
+        if not settings.getbool("ROBOTSTXT_OBEY"):
+            raise NotConfigured
+        self.crawler = crawler
+        self._named_agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
+        self._default_agent: str = settings["USER_AGENT"] or defaults.USER_AGENT
+        self._max_delay = settings.getfloat("ROBOTSTXT_MAX_DELAY", 60.0)
+        self._cache = RulesCache()
+        self._loading: dict[Site, asyncio.Task[Entry]] = {}
+        crawler.signals.connect(self._stop_loading, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return cls(crawler)
+
+    def process_request(self, request: Request, spider: Any = None) -> Awaitable[None] | None:
+        meta = request.meta
+        if meta.get("dont_obey_robotstxt"):
+            if _RECEIVED in meta:
+                meta[_RECEIVED] = 0
+            return None
+        if (parts := web_parts(request.url)) is None:
+            return None
+        if (entry := self._known(request, parts)) is None:
+            return self._enforce_when_loaded(request, parts)
+        self._enforce(request, parts, entry)
+        return None
+
+    async def sitemaps(self, request: Request) -> list[str]:
+        """The sitemaps that the robots.txt of the request's site names; none if it is not had."""
+        if (parts := web_parts(request.url)) is None:
+            return []
+        rules = (await self._entry(request, parts)).rules
+        urls = (_absolute(line, parts) for line in (rules.sitemaps if rules else ()))
+        return list(dict.fromkeys(url for url in urls if web_parts(url)))
+
+    def _known(self, request: Request, parts: UrlParts) -> Entry | None:
+        entry = self._cache.get(parts[:3], time.monotonic())
+        return entry if entry and _applies(entry, request) else None
+
+    async def _entry(self, request: Request, parts: UrlParts) -> Entry:
+        site, entry = parts[:3], self._known(request, parts)
+        while entry is None or not _applies(entry, request):
+            if site not in self._loading:
+                self.crawler.signals.connect(self._count_bytes, signals.bytes_received)
+                self._loading[site] = spawn(self._load(request, parts))
+            entry = await asyncio.shield(self._loading[site])
+        return entry
+
+    async def _enforce_when_loaded(self, request: Request, parts: UrlParts) -> None:
+        self._enforce(request, parts, await self._entry(request, parts))
+
+    def _enforce(self, request: Request, parts: UrlParts, entry: Entry) -> None:
+        if (rules := entry.rules) is None:
+            assert entry.error is not None
+            raise entry.error.with_traceback(None)
+        if not rules.size:
+            return
+        agent = self._agent(request)
+        if not rules.allowed(f"{parts.scheme}://{parts.authority}{parts.target}", agent):
+            self.crawler.stats.inc_value("robotstxt/forbidden")
+            raise RequestRefused(f"Forbidden by robots.txt ({_LIFT})", "robots")
+        if delay := rules.delay(agent):
+            if delay > self._max_delay:
+                raise RequestRefused(
+                    f"robots.txt asks for {delay:g} s between requests, and "
+                    f"ROBOTSTXT_MAX_DELAY is {self._max_delay:g}",
+                    "crawl-delay",
+                )
+            host = self.crawler.engine.host_of(request)
+            host.min_delay = max(host.min_delay, delay)
+
+    def _agent(self, request: Request) -> str:
+        if self._named_agent:
+            return self._named_agent
+        if own := request.headers.get(b"User-Agent"):
+            return own.decode("latin-1")
+        return getattr(self.crawler.spider, "user_agent", None) or self._default_agent
+
+    async def _load(self, trigger: Request, parts: UrlParts) -> Entry:
+        site, route = parts[:3], _route(trigger)
+        try:
+            rules = await self._download(self._request_for_rules(trigger, parts))
+        except Exception as error:
+            mark_final(error)
+            return self._cache.failed(site, error, route, time.monotonic())
+        finally:
+            del self._loading[site]
+            if not self._loading:  # a handler would cost every download something
+                self.crawler.signals.disconnect(self._count_bytes, signals.bytes_received)
+        self.crawler.signals.send_catch_log(
+            signals.robots_parsed, robotparser=rules, request=trigger
+        )
+        return self._cache.loaded(site, rules, time.monotonic())
+
+    def _request_for_rules(self, trigger: Request, parts: UrlParts) -> Request:
+        credentials = f"{parts.userinfo}@" if parts.userinfo else ""
+        shared = ("download_timeout", "bindaddress", "dont_retry", "max_retry_times")
+        request = Request(
+            f"{parts.scheme}://{credentials}{parts.authority}/robots.txt",
+            callback=NO_CALLBACK,
+            priority=self.DOWNLOAD_PRIORITY,
+            meta={
+                **{key: trigger.meta[key] for key in shared if key in trigger.meta},
+                "dont_obey_robotstxt": True,
+                "allow_offsite": True,
+                "dont_redirect": True,  # followed here, whatever the redirect settings are
+                "download_maxsize": defaults.DOWNLOAD_MAXSIZE,
+                "download_warnsize": 0,
+                _RECEIVED: 0,
+            },
+        )
+        request.origin = trigger.origin
+        share_proxy(trigger, request)
+        return request
+
+    async def _download(self, request: Request) -> Rules:
+        stats = self.crawler.stats
+        stats.inc_value("robotstxt/request_count")
+        try:
+            response = await self._follow_redirects(request)
+        except Exception as error:
+            if isinstance(error, IgnoreRequest) and not isinstance(error, RequestRefused):
+                return Rules()  # the user's own middleware, or an offline cache, has no file
+            stats.inc_value(f"robotstxt/exception_count/{class_path(type(error))}")
+            raise
+        stats.inc_value("robotstxt/response_count")
+        stats.inc_value(f"robotstxt/response_status_count/{response.status}")
+        if response.status >= 500 or response.status == 429:
+            status = response_status_message(response.status)
+            raise RequestRefused(
+                f"robots.txt answered {status}, which forbids the whole site for now ({_LIFT})",
+                "robots-unavailable",
+            )
+        return Rules(response.body if 200 <= response.status < 300 else b"")
+
+    async def _follow_redirects(self, request: Request) -> Response:
+        response: Response = await self.crawler.engine.download_async(request)
+        for _ in range(MAX_REDIRECTS):
+            if (url := redirect_target(request, response)) is None:
+                break
+            request = request_after(request, response, url)
+            response = await self.crawler.engine.download_async(request)
+        return response
+
+    def _count_bytes(self, data: bytes, request: Request) -> None:
+        if _RECEIVED in request.meta:
+            request.meta[_RECEIVED] += len(data)
+            if request.meta[_RECEIVED] > MAX_FILE_BYTES:
+                raise StopDownload(fail=False)
+
+    def _stop_loading(self) -> None:
+        for task in self._loading.values():
+            task.cancel()
+
+
+def _route(request: Request) -> object:
+    return request.origin, request.meta.get("proxy")
+
+
+def _applies(entry: Entry, request: Request) -> bool:
+    """Rules bind every request, but a failure through one proxy says nothing about another."""
+    return entry.rules is not None or entry.route == _route(request)
+
+
+def _absolute(reference: str, parts: UrlParts) -> str:
+    try:
+        return urljoin(f"{parts.scheme}://{parts.authority}/", reference)
+    except ValueError:
+        return ""

@@ -1,0 +1,105 @@
+"""What a site's robots.txt allows, and for how long that is known. Time is an argument."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from dataclasses import dataclass
+
+MAX_FILE_BYTES = 500 * 1024
+RULES_SECONDS = 24 * 3600
+FAILURE_SECONDS = 60
+CACHE_BYTES = 32 << 20
+_ENTRY_BYTES = 512
+
+Site = tuple[str, str, int]  # scheme, host, port
+
+
+class Rules:
+    """One robots.txt. With no body, everything is allowed."""
+
+    def __init__(self, body: bytes = b"") -> None:
+        if len(body) > MAX_FILE_BYTES:
+            # Half a line would be another rule than the one that was written.
+            body = body[: max(body.rfind(end, 0, MAX_FILE_BYTES + 1) for end in b"\r\n") + 1]
+        self.size = len(body)
+        self._parsed = None
+        self._delays: dict[str, float] = {}
+        if body:
+            from protego import Protego
+
+            self._parsed = Protego.parse(_text(body))
+
+    @property
+    def sitemaps(self) -> list[str]:
+        return list(self._parsed.sitemaps) if self._parsed else []
+
+    def allowed(self, url: str, user_agent: str) -> bool:
+        return self._parsed is None or self._parsed.can_fetch(url, user_agent)
+
+    def delay(self, user_agent: str) -> float:
+        """The seconds between requests that Crawl-delay or Request-rate asks for."""
+        if self._parsed is None:
+            return 0.0
+        if user_agent not in self._delays:
+            rate = self._parsed.request_rate(user_agent)
+            by_rate = rate.seconds / rate.requests if rate and rate.requests > 0 else 0.0
+            self._delays = {user_agent: max(self._parsed.crawl_delay(user_agent) or 0.0, by_rate)}
+        return self._delays[user_agent]
+
+
+def _text(body: bytes) -> str:
+    from urllib.parse import quote
+
+    from w3lib.encoding import read_bom
+
+    encoding, mark = read_bom(body)
+    if encoding and mark and encoding != "utf-8":
+        return body[len(mark) :].decode(encoding, "replace")
+    # URLs match octet by octet, so a path in GBK is escaped as it is and not decoded.
+    return quote(body[len(mark or b"") :], safe=bytes(range(128)))
+
+
+@dataclass(slots=True)
+class Entry:
+    """A site's rules, or the error that came instead and the route by which it came."""
+
+    rules: Rules | None
+    expires_at: float
+    error: Exception | None = None
+    route: object = None
+
+    @property
+    def size(self) -> int:
+        return _ENTRY_BYTES + (self.rules.size if self.rules else 0)
+
+
+class RulesCache:
+    """Holds up to CACHE_BYTES of robots.txt files, dropping the least recently used."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Site, Entry] = OrderedDict()
+        self._size = 0
+
+    def get(self, site: Site, now: float) -> Entry | None:
+        entry = self._entries.get(site)
+        if entry is None or entry.expires_at <= now:
+            return None
+        self._entries.move_to_end(site)
+        return entry
+
+    def loaded(self, site: Site, rules: Rules, now: float) -> Entry:
+        return self._put(site, Entry(rules, now + RULES_SECONDS))
+
+    def failed(self, site: Site, error: Exception, route: object, now: float) -> Entry:
+        """Remember a failure briefly. Expired rules stay in force meanwhile (RFC 9309 2.4)."""
+        former = self._entries.get(site)
+        return self._put(site, Entry(former and former.rules, now + FAILURE_SECONDS, error, route))
+
+    def _put(self, site: Site, entry: Entry) -> Entry:
+        if former := self._entries.pop(site, None):
+            self._size -= former.size
+        self._entries[site] = entry
+        self._size += entry.size
+        while self._size > CACHE_BYTES:
+            self._size -= self._entries.popitem(last=False)[1].size
+        return entry

@@ -1,0 +1,51 @@
+"""Counts what passes to and from the downloader."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from nephila.exceptions import NotConfigured
+from nephila.middleware.retry import class_path
+
+if TYPE_CHECKING:
+    from nephila.http import Headers, Request, Response
+
+# What a message holds besides its headers, body, method and URL; near enough for a counter.
+_REQUEST_FRAMING = len("  HTTP/1.1\r\nHost: \r\n\r\n") - len("http://")
+_RESPONSE_FRAMING = len("HTTP/1.1 200 OK\r\n\r\n")
+
+
+class DownloaderStats:
+    def __init__(self, stats: Any) -> None:
+        self.stats = stats
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        if not crawler.settings.getbool("DOWNLOADER_STATS"):
+            raise NotConfigured
+        return cls(crawler.stats)
+
+    def process_request(self, request: Request, spider: Any = None) -> None:
+        count, method = self.stats.inc_value, request.method
+        size = len(method) + len(request.url) + _size(request.headers) + len(request.body)
+        count("downloader/request_count")
+        count(f"downloader/request_method_count/{method}")
+        count("downloader/request_bytes", size + _REQUEST_FRAMING)
+
+    def process_response(
+        self, request: Request, response: Response, spider: Any = None
+    ) -> Response:
+        count, spooled = self.stats.inc_value, response.body_file
+        size = _size(response.headers) + (spooled.stat().st_size if spooled else len(response.body))
+        count("downloader/response_count")
+        count(f"downloader/response_status_count/{response.status}")
+        count("downloader/response_bytes", size + _RESPONSE_FRAMING)
+        return response
+
+    def process_exception(self, request: Request, exception: Exception, spider: Any = None) -> None:
+        self.stats.inc_value("downloader/exception_count")
+        self.stats.inc_value(f"downloader/exception_type_count/{class_path(type(exception))}")
+
+
+def _size(headers: Headers) -> int:
+    return sum([len(name) + len(value) + 4 for name, value in headers.pairs()])
