@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import logging
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -102,15 +103,26 @@ def bind_hook(component: Any, name: str, arity: int, spider: Any) -> Callable[..
     A hook may declare one more parameter, under any name, and is then given the spider.
     """
     hook: Callable[..., Any] | None = getattr(component, name, None)
-    if hook is None or not _takes_spider(hook, arity):
-        return hook
-    return lambda *arguments: hook(*arguments, spider)
+    if hook is None:
+        return None
+    parameters = inspect.signature(hook).parameters
+    by_position = [p for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    if len(by_position) > arity:
+        extra = by_position[arity]
+        if extra.default is extra.empty or ("spider" in extra.name and not is_built_in(hook)):
+            return functools.wraps(hook)(lambda *arguments: hook(*arguments, spider))
+    elif "spider" in parameters and parameters["spider"] not in by_position:
+        return functools.wraps(hook)(functools.partial(hook, spider=spider))
+    return hook
 
 
-def _takes_spider(hook: Callable[..., Any], arity: int) -> bool:
-    parameters = inspect.signature(hook).parameters.values()
-    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    if len(positional) <= arity:
-        return False
-    extra = positional[arity]
-    return extra.default is extra.empty or "spider" in extra.name
+def bind_hooks(
+    components: Iterable[Any], name: str, arity: int, spider: Any
+) -> list[Callable[..., Any]]:
+    hooks = (bind_hook(component, name, arity, spider) for component in components)
+    return [hook for hook in hooks if hook is not None]
+
+
+def is_built_in(thing: object) -> bool:
+    """Whether the class, instance or function was defined by Nephila and not by a user."""
+    return str(getattr(thing, "__module__", "")).startswith("nephila.")

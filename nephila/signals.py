@@ -6,15 +6,15 @@ stop the others.
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from twisted.python.failure import Failure
 
 from nephila.awaiting import as_deferred, is_pending, resolve, spawn
-
-if TYPE_CHECKING:
-    from twisted.internet.defer import Deferred
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +48,7 @@ robots_parsed = Signal("robots_parsed")
 item_scraped = Signal("item_scraped")
 item_dropped = Signal("item_dropped")
 item_error = Signal("item_error")
+committed = Signal("committed")
 feed_slot_closed = Signal("feed_slot_closed")
 feed_exporter_closed = Signal("feed_exporter_closed")
 
@@ -69,11 +70,13 @@ class _Receiver(NamedTuple):
 class SignalManager:
     def __init__(self, sender: object = None) -> None:
         self.sender = sender
+        self.connections = 0  # how many were ever made, so that a change can be noticed
         # Tuples, so that a handler may connect or disconnect during a delivery.
         self._receivers: dict[object, tuple[_Receiver, ...]] = {}
 
     def connect(self, receiver: Handler, signal: object, **_: Any) -> None:
         self.disconnect(receiver, signal)
+        self.connections += 1
         parameters = inspect.signature(receiver).parameters
         takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         added = _Receiver(receiver, None if takes_all else frozenset(parameters))
@@ -122,13 +125,11 @@ class SignalManager:
             results[index] = (results[index][0], await wait)
         return results
 
-    def send_catch_log_deferred(self, signal: object, **arguments: Any) -> Deferred[Results]:
+    def send_catch_log_deferred(self, signal: object, **arguments: Any) -> Any:
         return as_deferred(self.send_catch_log_async(signal, **arguments))
 
     async def wait_for(self, signal: object) -> None:
         """Return when the signal is next sent."""
-        import asyncio
-
         sent = asyncio.Event()
         self.connect(sent.set, signal)
         try:
@@ -157,8 +158,6 @@ async def _outcome(handler: Handler, pending: Any, dont_log: Quiet) -> Any:
 
 
 def _failed(handler: Handler, error: Exception, dont_log: Quiet) -> Any:
-    from twisted.python.failure import Failure
-
     if not isinstance(error, dont_log):
         name = getattr(handler, "__qualname__", handler)
         logger.error("Signal handler %s failed", name, exc_info=error)

@@ -64,8 +64,12 @@ def current_reactor() -> Any:
     return None
 
 
-def runs_in_background(reactor: Any) -> bool:
-    return reactor is _background
+def is_spent(reactor: Any) -> bool:
+    return bool(reactor._startedBefore and not reactor.running)
+
+
+def is_background(loop: asyncio.AbstractEventLoop) -> bool:
+    return _background is not None and loop_of(_background) is loop
 
 
 def submit(coroutine: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
@@ -79,7 +83,7 @@ def background_loop() -> asyncio.AbstractEventLoop:
         if _background is None:
             reactor = process_reactor()
             # One that the program installed or has run is the program's to run and stop.
-            if reactor is not _ours or reactor.running or reactor._startedBefore:
+            if reactor is not _ours or reactor.running or is_spent(reactor):
                 reactor = _new_reactor()
             _background = reactor
             threading.Thread(target=_run, args=(reactor,), name="nephila", daemon=True).start()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Self
@@ -134,10 +135,8 @@ class BaseSettings(MutableMapping[Any, Any]):
         if old is not None and rank < old[1]:
             return
         if old is not None and isinstance(old[0], BaseSettings):
-            try:
+            with suppress(TypeError, ValueError):  # reported by name when it is read
                 value = BaseSettings(value, rank)
-            except (TypeError, ValueError):
-                pass  # reported by name when it is read
         self._entries[name] = (value, rank)
 
     def setdefault(self, name: Any, default: Any = None, priority: Priority = "project") -> Any:
@@ -166,7 +165,7 @@ class BaseSettings(MutableMapping[Any, Any]):
         if get_settings_priority(priority) >= self._entries[name][1]:
             del self[name]
 
-    def pop(self, name: Any, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, name: Any, *default: Any) -> Any:
         if name not in self and default:
             return default[0]
         value = self[name]

@@ -1,0 +1,3 @@
+from nephila.cli import main
+
+main()

@@ -1,0 +1,155 @@
+"""The base of every command, a project's own (COMMANDS_MODULE) included."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from nephila.cli.dispatch import SUMMARIES
+from nephila.exceptions import UsageError
+from nephila.project import inside_project
+from nephila.settings import Settings
+
+if TYPE_CHECKING:
+    from nephila.engine.runner import CrawlerProcess
+
+Options = argparse.Namespace
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+class Command:
+    """Override `run`, and `syntax`, `short_desc` and `add_options` as needed."""
+
+    requires_project = False
+    default_settings: dict[str, Any] = {}
+    example = ""
+    exitcode = 0
+    name = ""
+    settings: Settings
+
+    def syntax(self) -> str:
+        return "[options]"
+
+    def short_desc(self) -> str:
+        return SUMMARIES.get(self.name, "")
+
+    def long_desc(self) -> str:
+        return self.short_desc()
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        add = parser.add_argument_group("settings and log").add_argument
+        add("-s", "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting")
+        add("-L", "--loglevel", metavar="LEVEL", help="DEBUG, INFO (the default), WARNING or ERROR")
+        add("--logfile", metavar="FILE", help="write the log there, not to standard error")
+        add("--nolog", action="store_true", help="log nothing")
+
+    def process_options(self, args: list[str], opts: Options) -> None:
+        chosen: dict[str, Any] = pairs(getattr(opts, "set", ()), "-s")
+        if getattr(opts, "loglevel", None):
+            chosen["LOG_LEVEL"] = opts.loglevel
+        if getattr(opts, "logfile", None):
+            chosen |= {"LOG_ENABLED": True, "LOG_FILE": opts.logfile}
+        if getattr(opts, "nolog", False):
+            chosen["LOG_ENABLED"] = False
+        self.settings.update(chosen, "cmdline")
+
+    def run(self, args: list[str], opts: Options) -> None:
+        raise NotImplementedError
+
+    @cached_property
+    def crawler_process(self) -> CrawlerProcess:
+        from nephila.engine.runner import CrawlerProcess
+
+        return CrawlerProcess(self.settings)
+
+    def execute(self, name: str, words: list[str], settings: Settings | None) -> int:
+        """Parse the words, run, and return the exit status."""
+        self.name = name
+        self.settings = Settings() if settings is None else settings
+        self.settings.update(self.default_settings, "command")
+        parser = Parser(
+            prog=f"nephila {name}",
+            usage=f"%(prog)s {self.syntax()}".replace("%", "%%").replace("%%(prog)", "%(prog)"),
+            description=self.long_desc(),
+            epilog=self.example and f"example:\n  {self.example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            conflict_handler="resolve",
+        )
+        self.add_options(parser)
+        opts, args = self.parse(parser, words)
+        if self.requires_project and settings is not None and not inside_project():
+            raise UsageError(f"`nephila {name}` works inside a project, and there is none here")
+        try:
+            self.process_options(args, opts)
+            self.run(args, opts)
+        except UsageError as error:
+            raise error if error.args else UsageError(parser.format_usage().strip()) from None
+        return self.exitcode or self._status_of_crawls()
+
+    def parse(self, parser: Parser, words: list[str]) -> tuple[Options, list[str]]:
+        # argparse would take `-o -:json` for two options.
+        for index in reversed(range(1, len(words))):
+            if words[index].startswith("-:") and words[index - 1] in ("-o", "-O"):
+                words[index - 1 : index + 1] = [words[index - 1] + words[index]]
+        opts, args = parser.parse_known_args(words)
+        if unknown := [arg for arg in args if arg.startswith("-") and arg != "-"]:
+            parser.error(f"unknown option {unknown[0]}")
+        return opts, args
+
+    def _status_of_crawls(self) -> int:
+        process: CrawlerProcess | None = vars(self).get("crawler_process")
+        if process is None:
+            return 0
+        if process.failures:
+            from nephila.log import logs_to_terminal
+
+            if not logs_to_terminal():
+                raise process.failures[0]
+            return 1
+        return 128 + process.stopped_by if process.stopped_by else 0
+
+
+class SpiderCommand(Command):
+    """A command that runs a spider, with its arguments and feeds."""
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        add = partial(parser.add_argument, action="append", default=[])
+        add("-a", dest="spargs", metavar="NAME=VALUE", help="an argument for the spider")
+        add("-o", "--output", metavar="FILE", help="add items to a .jsonl, .json, .csv or .xml")
+        add("-O", "--overwrite-output", metavar="FILE", help="the same, replacing the file")
+        parser.add_argument("--dir", help="keep the crawl there, so that this command resumes it")
+
+    def process_options(self, args: list[str], opts: Options) -> None:
+        from nephila.feeds import feed_option
+
+        super().process_options(args, opts)
+        opts.spargs = pairs(opts.spargs, "-a")
+        if opts.dir:
+            self.settings.set("JOBDIR", opts.dir, "cmdline")
+        feeds = [feed_option(file, overwrite=False) for file in opts.output]
+        feeds += [feed_option(file, overwrite=True) for file in opts.overwrite_output]
+        if feeds:
+            self.settings.set("FEEDS", self.settings.getdict("FEEDS") | dict(feeds), "cmdline")
+
+
+def pairs(words: Iterable[str], option: str) -> dict[str, str]:
+    found = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            raise UsageError(f"{option} takes NAME=VALUE, not {word!r}")
+        found[name] = value
+    return found
+
+
+def at_least_one(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"needs a whole number from 1 up, not {text!r}")
+    return int(text)

@@ -1,0 +1,126 @@
+"""Choosing the command, running it, and turning a failure into one line and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from difflib import get_close_matches
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from nephila.exceptions import UsageError
+
+if TYPE_CHECKING:
+    from nephila.cli.command import Command
+    from nephila.settings import Settings
+
+# Each is the class `Command` in the module of its name, which is imported only to run it.
+SUMMARIES = {
+    "crawl": "Crawl and index a site, or run a project's spider",
+    "search": "Search a crawl directory",
+    "export": "Write a crawl directory's pages to a file",
+    "runspider": "Run the spider in a file",
+    "startproject": "Create a project",
+    "genspider": "Create a spider",
+    "list": "List a project's spiders",
+    "settings": "Show the values of settings",
+    "shell": "Try selectors on a page, interactively",
+    "version": "Show Nephila's version",
+}
+# These only read a crawl directory, and so never import a project's code.
+_WITHOUT_PROJECT = {"search", "export", "version", "startproject"}
+
+USAGE_STATUS = 2
+INTERRUPTED_STATUS = 130
+
+
+def execute(argv: list[str] | None = None, settings: Settings | None = None) -> NoReturn:
+    """Run a command line, whose first word is the program's name, and exit."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            # A pipe on Windows is in a code page that lacks most characters.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    try:
+        status = _run(list(sys.argv if argv is None else argv)[1:], settings)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = INTERRUPTED_STATUS
+    except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    except Exception as error:
+        from nephila.log import describe, printable
+
+        if os.environ.get("NEPHILA_TRACEBACK"):
+            raise
+        print(f"nephila: {printable(describe(error))}", file=sys.stderr)
+        status = USAGE_STATUS if isinstance(error, UsageError) else 1
+    sys.exit(status)
+
+
+def _run(words: list[str], settings: Settings | None) -> int:
+    name = words.pop(0) if words else "--help"
+    if name == "help":
+        name, words = (words[0], ["--help"]) if words else ("--help", [])
+    if name in ("-h", "--help"):
+        print(_overview())
+        return 0
+    name = "version" if name in ("-V", "--version") else name
+    own: dict[str, Any] = {}
+    if name not in _WITHOUT_PROJECT:
+        settings = _project_settings() if settings is None else settings
+        own = _projects_commands(settings)
+    if name in own:
+        command: Command = own[name]()
+    elif name in SUMMARIES:
+        command = import_module(f"nephila.cli.{name}").Command()
+    else:
+        close = get_close_matches(name, [*SUMMARIES, *own], n=1)
+        hint = f"did you mean {close[0]}?" if close else "`nephila --help` lists them"
+        raise UsageError(f"There is no command {name!r}; {hint}")
+    return command.execute(name, words, settings)
+
+
+def _project_settings() -> Settings:
+    from nephila import compat
+    from nephila.project import get_project_settings
+
+    compat.install()
+    return get_project_settings()
+
+
+def _projects_commands(settings: Settings) -> dict[str, Any]:
+    from nephila.cli.command import Command
+    from nephila.components import walk_modules_iter
+
+    modules = walk_modules_iter(path) if (path := settings["COMMANDS_MODULE"]) else ()
+    return {
+        module.__name__.rpartition(".")[2]: value
+        for module in modules
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, Command)
+        if value.__module__ == module.__name__
+    }
+
+
+def _overview() -> str:
+    from nephila.project import inside_project
+
+    summaries = dict(SUMMARIES)
+    if inside_project():
+        own = _projects_commands(_project_settings())
+        summaries |= {name: cls().short_desc() for name, cls in own.items()}
+    return "\n".join(
+        [
+            "usage: nephila COMMAND [options]",
+            "",
+            *(f"  {name:<14}{summary}" for name, summary in summaries.items()),
+            "",
+            "examples:",
+            "  nephila crawl https://example.com --dir example",
+            '  nephila search example "some words"',
+            "  nephila runspider spider.py -O items.csv",
+            "",
+            "`nephila COMMAND --help` says more.",
+        ]
+    )

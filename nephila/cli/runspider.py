@@ -1,0 +1,24 @@
+"""`nephila runspider FILE`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from nephila.cli.command import Options, SpiderCommand
+from nephila.exceptions import UsageError
+
+
+class Command(SpiderCommand):
+    example = "nephila runspider books.py -a category=poetry -O books.csv --dir books"
+
+    def syntax(self) -> str:
+        return "FILE [options]"
+
+    def run(self, args: list[str], opts: Options) -> None:
+        from nephila.cli.spider_file import spider_in_file
+
+        if len(args) != 1:
+            raise UsageError()
+        process = self.crawler_process
+        process.crawl(spider_in_file(Path(args[0])), **opts.spargs)
+        process.start()

@@ -1,0 +1,329 @@
+"""One crawl: building its parts, opening and closing them in order, and saying how it ended."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import logging
+import pprint
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from nephila import __version__, compat, signals
+from nephila.awaiting import as_deferred, resolve, spawn
+from nephila.components import (
+    bind_hook,
+    build_components,
+    build_from_crawler,
+    component_classes,
+    load_named,
+)
+from nephila.engine.engine import Engine
+from nephila.engine.scheduler import Scheduler
+from nephila.exceptions import CloseSpider, CrawlError, NotConfigured, UsageError
+from nephila.feeds import Feeds
+from nephila.log import LevelCounter, describe, reconfigure_logging
+from nephila.settings import BaseSettings, Settings
+from nephila.settings.audit import remarks_on
+from nephila.signals import SignalManager
+from nephila.spiders import Spider
+
+if TYPE_CHECKING:
+    from nephila.engine.committer import Committer
+    from nephila.store import CrawlDirectory
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+FEED_FLUSH_SECONDS = 1.0
+
+
+class Crawler:
+    """What components are given in `from_crawler`. It runs once."""
+
+    engine: Engine
+    feeds: Feeds
+
+    def __init__(
+        self,
+        spidercls: type[Spider],
+        settings: BaseSettings | Mapping[str, Any] | None = None,
+        init_reactor: bool = False,
+    ) -> None:
+        _require_spider_class(spidercls)
+        self.spidercls = spidercls
+        self.settings = settings.copy() if isinstance(settings, Settings) else Settings(settings)
+        self.settings.frozen = False
+        spidercls.update_settings(self.settings)
+        self.signals = SignalManager(self)
+        self.spider: Any = None
+        self.directory: CrawlDirectory | None = None
+        self.extensions: list[Any] = []
+        self.addons: list[Any] = []
+        self.crawling = False
+        self.failure: CrawlError | None = None
+        self.came_to_nothing = False
+        self._committer: Committer | None = None
+        self._used = False
+        self._stop_asked: Callable[[Engine], Any] | None = None
+
+    @cached_property
+    def stats(self) -> Any:
+        return load_named(self.settings["STATS_CLASS"], "STATS_CLASS")(self)
+
+    @cached_property
+    def logformatter(self) -> Any:
+        return self._built("LOG_FORMATTER")
+
+    @cached_property
+    def request_fingerprinter(self) -> Any:
+        return self._built("REQUEST_FINGERPRINTER_CLASS")
+
+    @property
+    def components(self) -> list[Any]:
+        """Everything that may keep state across a resume."""
+        engine, scraper = self.engine, self.engine.scraper
+        chains = (engine.fetcher.chain, scraper.spidermw, scraper.itemproc)
+        hooked = [component for chain in chains for component in chain.middlewares]
+        return [self.spider, engine.tally, engine.scheduler.df, *self.extensions, *hooked]
+
+    def get_addon(self, cls: type[T]) -> T | None:
+        return _first(cls, self.addons)
+
+    def get_extension(self, cls: type[T]) -> T | None:
+        return _first(cls, self.extensions)
+
+    def get_downloader_middleware(self, cls: type[T]) -> T | None:
+        return _first(cls, self.engine.fetcher.chain.middlewares)
+
+    def get_spider_middleware(self, cls: type[T]) -> T | None:
+        return _first(cls, self.engine.scraper.spidermw.middlewares)
+
+    def get_item_pipeline(self, cls: type[T]) -> T | None:
+        return _first(cls, self.engine.scraper.itemproc.middlewares)
+
+    def crawl(self, *args: Any, **kwargs: Any) -> Any:
+        """`crawl_async` as a Deferred."""
+        return as_deferred(self.crawl_async(*args, **kwargs))
+
+    async def crawl_async(self, *args: Any, **kwargs: Any) -> None:
+        """Run the spider with those arguments. Raises if it cannot start; else see `failure`."""
+        if self._used:
+            raise RuntimeError("A Crawler runs once; make another for the next crawl")
+        self._used = self.crawling = True
+        try:
+            async with AsyncExitStack() as cleanup:
+                await self._prepare(cleanup, args, kwargs)
+                await self._run()
+        finally:
+            self.crawling = False
+
+    def stop(self) -> Any:
+        """Let what is under way finish, and close."""
+        self._ask(Engine.stop)
+        return as_deferred(self._stopped())
+
+    async def stop_async(self) -> None:
+        self._ask(Engine.stop)
+        await self._stopped()
+
+    def abort(self) -> None:
+        """Close now, keeping what is finished."""
+        self._ask(Engine.abort)
+
+    def note_failure(self, message: str, error: BaseException | None = None) -> None:
+        """Log why the crawl counts as failed. The first cause is the one kept."""
+        if error is not None:
+            message = f"{message}: {describe(error)}"
+        explained = isinstance(error, UsageError | CrawlError | OSError | sqlite3.Error)
+        logger.error("%s", message, exc_info=None if explained else error)
+        if self.failure is None:
+            self.failure = CrawlError(message, self.stats.get_stats())
+            self.failure.__cause__ = error
+            self.stats.set_value("failure", message)
+
+    def _ask(self, action: Callable[[Engine], Any]) -> None:
+        if hasattr(self, "engine"):
+            action(self.engine)
+        else:
+            self._stop_asked = action
+
+    async def _stopped(self) -> None:
+        if self.crawling:
+            await self.signals.wait_for(signals.engine_stopped)
+
+    def _built(self, setting: str) -> Any:
+        return build_from_crawler(load_named(self.settings[setting], setting), self)
+
+    async def _prepare(self, cleanup: AsyncExitStack, args: Any, kwargs: Any) -> None:
+        settings = self.settings
+        self.spider = self.spidercls.from_crawler(self, *args, **kwargs)
+        self._load_addons()
+        settings.freeze()
+        reconfigure_logging(settings)
+        logging.root.addHandler(counter := LevelCounter(self.stats))
+        cleanup.callback(logging.root.removeHandler, counter)
+        self.feeds = Feeds(settings, self.spider)
+        self.extensions = build_components(self, "EXTENSIONS")
+        if settings["JOBDIR"]:
+            await self._open_directory(cleanup, repr((args, sorted(kwargs.items()))))
+        else:
+            self.engine = Engine(self, Scheduler(self))
+        cleanup.push_async_callback(self.engine.downloader.close)
+        self.feeds.open(self.directory.journal if self.directory else None)
+        cleanup.callback(self.feeds.close, started=False)
+
+        logger.info("Nephila %s runs the spider %r", __version__, self.spider.name)
+        if compat.hides_scrapy():
+            logger.info("Nephila stands in for the Scrapy that is installed here")
+        for remark in remarks_on(settings):
+            logger.warning("%s", remark)
+
+    async def _open_directory(self, cleanup: AsyncExitStack, arguments: str) -> None:
+        from nephila.engine.committer import Committer
+        from nephila.engine.stored_scheduler import StoredScheduler
+        from nephila.store import CrawlDirectory
+
+        directory = CrawlDirectory.acquire(self.settings["JOBDIR"], self.spider.name)
+        cleanup.callback(directory.release)
+        self.directory = directory
+        inputs = hashlib.sha256(ascii(arguments).encode()).hexdigest()
+        try:
+            scheduler = StoredScheduler(self, directory, inputs)
+            self.engine = Engine(self, scheduler)
+            self._committer = Committer(self, directory, scheduler)
+            self._committer.restore()
+        except sqlite3.Error as error:
+            raise UsageError(
+                f"Cannot use the crawl database in {directory.path}: {error}"
+            ) from None
+
+    def _load_addons(self) -> None:
+        for cls in component_classes(self.settings, "ADDONS"):
+            try:
+                addon = build_from_crawler(cls, self)
+                if hasattr(addon, "update_settings"):
+                    addon.update_settings(self.settings)
+            except NotConfigured:
+                continue
+            self.addons.append(addon)
+
+    async def _run(self) -> None:
+        engine, pipelines = self.engine, self.engine.scraper.itemproc
+        started = datetime.now(UTC)
+        if self._stop_asked is not None:
+            self._stop_asked(engine)
+        await resolve(engine.scheduler.df.open())
+        try:
+            await pipelines.open()
+        except CloseSpider as stop:
+            engine.close_spider(reason=stop.reason)
+        except BaseException:
+            await pipelines.close()
+            raise
+        self.stats.set_value("start_time", started)
+        if opened := bind_hook(self.stats, "open_spider", 0, self.spider):
+            opened()
+        await self._announce(signals.spider_opened, spider=self.spider)
+        await self._announce(signals.engine_started)
+        try:
+            await self._drive()
+        finally:
+            await self._close(started)
+
+    async def _announce(self, signal: object, **arguments: Any) -> None:
+        results = await self.signals.send_catch_log_async(signal, CloseSpider, **arguments)
+        for _, result in results:
+            if isinstance(stop := getattr(result, "value", None), CloseSpider):
+                self.engine.close_spider(reason=stop.reason)
+
+    async def _drive(self) -> None:
+        if self._committer is not None:
+            self._committer.start()
+            try:
+                await self.engine.run()
+            finally:
+                await self._committer.stop()
+            return
+        flusher = spawn(self._keep_flushing_feeds())
+        try:
+            await self.engine.run()
+        finally:
+            flusher.cancel()
+        try:
+            await self.engine.scraper.itemproc.flush()
+        except Exception as error:
+            self.note_failure("A pipeline's flush() failed", error)
+
+    async def _keep_flushing_feeds(self) -> None:
+        while True:
+            await asyncio.sleep(FEED_FLUSH_SECONDS)
+            self.feeds.flush()
+
+    async def _close(self, started: datetime) -> None:
+        engine, stats = self.engine, self.stats
+        reason = engine.close_reason or "shutdown"
+        if self.failure is not None and reason == "finished":
+            reason = "failed"
+        emptiness = engine.tally.total_failure() if reason == "finished" else None
+        await engine.scraper.itemproc.close()
+        await resolve(engine.scheduler.df.close(reason))
+        await self._close_feeds(engine.tally.succeeded or (reason == "finished" and not emptiness))
+
+        finished = datetime.now(UTC)
+        seconds = (finished - started).total_seconds()
+        stats.set_value("finish_time", finished)
+        stats.set_value("finish_reason", reason)
+        stats.set_value("elapsed_time_seconds", seconds)
+        await self.signals.send_catch_log_async(
+            signals.spider_closed, spider=self.spider, reason=reason
+        )
+        for line in engine.tally.summary(reason, seconds):
+            logger.info("%s", line)
+        if emptiness and self.failure is None:
+            self.came_to_nothing = True
+            self.note_failure(emptiness)
+        if self._committer is not None:
+            await self._committer.finish(reason == "finished" and not self._lacks_output)
+        stats.close_spider(spider=self.spider, reason=reason)
+        level = logging.INFO if self.settings.getbool("STATS_DUMP") else logging.DEBUG
+        if logger.isEnabledFor(level):
+            logger.log(level, "Stats:\n%s", pprint.pformat(stats.get_stats()))
+        await self.signals.send_catch_log_async(signals.engine_stopped)
+
+    @property
+    def _lacks_output(self) -> bool:
+        """A feed or the index could not be finished, so the next run has that left to do."""
+        return self.failure is not None and not self.came_to_nothing
+
+    async def _close_feeds(self, started: bool) -> None:
+        if not self.feeds:
+            return
+        for report in await asyncio.to_thread(self.feeds.close, started):
+            if report.error:
+                self.stats.inc_value("feedexport/failed_count/FileFeedStorage")
+                self.note_failure(f"Feed {report.path}: {report.error}")
+            else:
+                self.stats.inc_value("feedexport/success_count/FileFeedStorage")
+                logger.info("Stored %s items in %s", f"{report.count:,}", report.path)
+            await self.signals.send_catch_log_async(signals.feed_slot_closed, slot=report)
+        await self.signals.send_catch_log_async(signals.feed_exporter_closed)
+
+
+def _first(cls: type[T], components: Iterable[Any]) -> T | None:
+    return next((component for component in components if isinstance(component, cls)), None)
+
+
+def _require_spider_class(candidate: Any) -> None:
+    if isinstance(candidate, type) and issubclass(candidate, Spider):
+        return
+    if any(base.__module__.startswith("scrapy.") for base in getattr(candidate, "__mro__", ())):
+        raise UsageError(
+            f"{candidate.__name__} derives from the real Scrapy's Spider. "
+            "Call nephila.compat.install() before it is imported."
+        )
+    raise ValueError(f"Expected a subclass of Spider, not {candidate!r}")

@@ -1,0 +1,64 @@
+"""Downloader middleware: requests pass through it in order, and responses come back in reverse."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from nephila.awaiting import resolve
+from nephila.components import bind_hooks, build_components
+from nephila.http import Request, Response
+from nephila.http.origin import origin_after
+
+if TYPE_CHECKING:
+    from nephila.engine.crawler import Crawler
+
+Send = Callable[[Request], Awaitable[Response]]
+
+
+class DownloadChain:
+    def __init__(self, crawler: Crawler) -> None:
+        self.middlewares = build_components(crawler, "DOWNLOADER_MIDDLEWARES")
+        inwards, spider = self.middlewares[::-1], crawler.spider
+        self._on_request = bind_hooks(self.middlewares, "process_request", 1, spider)
+        self._on_response = bind_hooks(inwards, "process_response", 2, spider)
+        self._on_exception = bind_hooks(inwards, "process_exception", 2, spider)
+
+    async def download(self, request: Request, send: Send) -> Response | Request:
+        """The response, or a request that takes this one's place."""
+        origin = request.origin
+        try:
+            result = await self._first_answer(self._on_request, request)
+            if result is None:
+                result = await send(request)
+        except Exception as error:
+            result = await self._first_answer(self._on_exception, request, error)
+            if result is None:
+                raise
+        for hook in self._on_response:
+            if not isinstance(result, Response):
+                break
+            response, result = result, hook(request, result)
+            if result is not response:
+                result = _checked(hook, await resolve(result))
+                if isinstance(result, Request):
+                    origin = origin_after(origin, response)
+        if isinstance(result, Request):
+            result.origin = max(result.origin, origin)
+        return result
+
+    async def _first_answer(
+        self, hooks: list[Callable[..., Any]], *arguments: Any
+    ) -> Response | Request | None:
+        for hook in hooks:
+            answer = hook(*arguments)
+            if answer is not None and (answer := await resolve(answer)) is not None:
+                return _checked(hook, answer)
+        return None
+
+
+def _checked(hook: Callable[..., Any], answer: object) -> Response | Request:
+    if not isinstance(answer, Response | Request):
+        name = getattr(hook, "__qualname__", hook)
+        raise TypeError(f"{name}() must return a Response or a Request, not {answer!r:.80}")
+    return answer

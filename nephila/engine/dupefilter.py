@@ -1,0 +1,69 @@
+"""Deciding whether a request has been made before."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import MutableSet
+from typing import Any, Self
+
+from nephila.http import Request
+from nephila.http.fingerprint import RequestFingerprinter
+
+logger = logging.getLogger(__name__)
+
+
+class BaseDupeFilter:
+    """Filters nothing. Subclass it, or name it in DUPEFILTER_CLASS to turn filtering off."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        from_settings = getattr(cls, "from_settings", None)
+        return from_settings(crawler.settings) if from_settings else cls()
+
+    def request_seen(self, request: Request) -> bool:
+        return False
+
+    def open(self) -> Any:
+        """Called before the first request; may return an awaitable."""
+
+    def close(self, reason: str) -> Any:
+        """Called after the last request; may return an awaitable."""
+
+    def log(self, request: Request, spider: Any) -> None:
+        """Called for each request that was filtered."""
+        spider.crawler.stats.inc_value("dupefilter/filtered")
+
+
+class RFPDupeFilter(BaseDupeFilter):
+    """Filters by request fingerprint. With a crawl directory, `fingerprints` is kept in it."""
+
+    def __init__(self, path: Any = None, debug: bool = False, *, fingerprinter: Any = None) -> None:
+        self.debug = debug
+        self.fingerprinter = fingerprinter or RequestFingerprinter()
+        self.fingerprints: MutableSet[Any] = set()
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
+        return cls(None, debug, fingerprinter=crawler.request_fingerprinter)
+
+    def request_fingerprint(self, request: Request) -> str:
+        return self.fingerprinter.fingerprint(request).hex()
+
+    def key_of(self, request: Request) -> Any:
+        """What stands for the request in `fingerprints`."""
+        if type(self).request_fingerprint is RFPDupeFilter.request_fingerprint:
+            return self.fingerprinter.fingerprint(request)  # half the memory of its hex form
+        return self.request_fingerprint(request)
+
+    def request_seen(self, request: Request) -> bool:
+        key = self.key_of(request)
+        if key in self.fingerprints:
+            return True
+        self.fingerprints.add(key)
+        return False
+
+    def log(self, request: Request, spider: Any) -> None:
+        if self.debug:
+            logger.debug("Filtered duplicate request: %s", request)
+        super().log(request, spider)

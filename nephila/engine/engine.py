@@ -1,0 +1,367 @@
+"""The engine: leases requests while there is room, and sees each one through to its results.
+
+Nothing polls. Whatever might allow more work calls `wake`, and one `_pump` then leases all it can
+and sets a timer for the next host that is waiting out its delay.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Iterable
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import succeed
+from twisted.python.failure import Failure
+
+from nephila import signals
+from nephila.awaiting import as_deferred, resolve, spawn
+from nephila.engine.fetcher import Fetcher
+from nephila.engine.hosts import Host
+from nephila.engine.repeats import Repeats
+from nephila.engine.scheduler import Job, Scheduler
+from nephila.engine.scraper import Scraper
+from nephila.engine.tally import Tally
+from nephila.exceptions import CloseSpider, DontCloseSpider, IgnoreRequest, RequestRefused
+from nephila.http import Request, Response
+from nephila.http.fingerprint import url_fingerprint
+from nephila.http.origin import origin_after
+from nephila.http.urls import split_url
+
+if TYPE_CHECKING:
+    from nephila.engine.crawler import Crawler
+    from nephila.store.stage import Stage
+
+logger = logging.getLogger(__name__)
+
+IDLE_SIGNAL_SECONDS = 5.0
+SHUTDOWN_GRACE_SECONDS = 5.0
+STARTS_PER_TURN = 64
+SMALLEST_RESPONSE_BYTES = 1024
+
+
+class Engine:
+    def __init__(self, crawler: Crawler, scheduler: Scheduler) -> None:
+        self.crawler = crawler
+        self.spider = crawler.spider
+        self.signals = crawler.signals
+        self.scheduler = scheduler
+        self.tally = Tally(crawler.stats)
+        self.fetcher = Fetcher(crawler, scheduler, self._on_host_change)
+        self.downloader = self.fetcher.downloader
+        self.host_of = self.fetcher.host_of
+        self.scraper = Scraper(crawler, self)
+        self._repeats = Repeats(crawler, scheduler, not self.scraper.spidermw.shows_output_to_users)
+        self.is_repeat = self._repeats.is_repeat
+        self.scraper.spidermw.drop_first(self._repeats.unless_repeat)
+
+        self.running = self.paused = self._failed = False
+        self.close_reason: str | None = None
+        self._loop = asyncio.get_running_loop()
+        self._context = contextvars.copy_context()  # the pump's, in which there is no job
+        self._job: contextvars.ContextVar[Job | None] = contextvars.ContextVar("job", default=None)
+        self._jobs: set[Job] = set()
+        self._downloading = 0
+        self._awaited = 0
+        self._scraping_bytes = 0
+        self._scraping_limit = crawler.settings.getint("SCRAPER_SLOT_MAX_ACTIVE_SIZE")
+        self._starter: asyncio.Task[None] | None = None
+        self._woken = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._pumped = asyncio.Event()
+        self._closing = asyncio.Event()
+
+    # For spiders and components
+
+    def crawl(self, request: Request, spider: Any = None) -> None:
+        """Schedule a request. Inside a callback or pipeline it counts as that page's result."""
+        self.schedule(request, self._current_job())
+
+    async def download_async(self, request: Request) -> Response:
+        """Download at once, past the queue, the duplicate filter and spider middleware."""
+        if job := self._current_job():
+            request.origin = max(request.origin, job.origin)
+        self.fetcher.trust_if_seed(request)
+        self._awaited += 1
+        try:
+            while isinstance(result := await self.fetcher.fetch(request), Request):
+                request = result
+        finally:
+            self._awaited -= 1
+            self.wake()
+        if job and not job.downloading:
+            job.origin = max(job.origin, origin_after(request.origin, result))
+        return result
+
+    def download(self, request: Request, spider: Any = None) -> Any:
+        """`download_async` as a Deferred."""
+        return as_deferred(self.download_async(request))
+
+    def close_spider(self, spider: Any = None, reason: str = "cancelled") -> Any:
+        """Start no more downloads, and close when those under way are done."""
+        if self.close_reason is None:
+            self.close_reason = reason
+            self._closing.set()
+        return succeed(None)
+
+    async def close_spider_async(self, *, reason: str = "cancelled") -> None:
+        self.close_spider(reason=reason)
+
+    def stop(self) -> Any:
+        return self.close_spider(reason="shutdown")
+
+    async def stop_async(self) -> None:
+        self.stop()
+
+    def abort(self) -> None:
+        """Close without waiting for downloads or callbacks."""
+        self.stop()
+        self._cancel(self._jobs)
+
+    def fail(self, message: str, error: BaseException | None = None) -> None:
+        """End the crawl as a failure, keeping nothing more that the fault may have touched."""
+        self.crawler.note_failure(message, error)
+        self._failed = True
+        self.close_spider(reason="failed")
+        self._cancel(self._jobs)
+
+    def pause(self) -> None:
+        self.paused = True
+
+    def unpause(self) -> None:
+        self.paused = False
+        self.wake()
+
+    def needs_backout(self) -> bool:
+        """Whether no more requests are being leased for now."""
+        return (
+            self.paused
+            or self.close_reason is not None
+            or self._downloading - self.fetcher.gate.held >= self.fetcher.gate.limit
+            or self._scraping_bytes > self._scraping_limit
+            or self.scheduler.is_backed_up()
+        )
+
+    def spider_is_idle(self) -> bool:
+        starting = self._starter is not None and not self._starter.done()
+        return not (
+            self._jobs or self._awaited or starting or self.scheduler.has_pending_requests()
+        )
+
+    @property
+    def stage(self) -> Stage | None:
+        """Where the results of the page now being processed go, if there is a crawl directory."""
+        job = self._current_job()
+        return job.stage if job else None
+
+    def record_links(self, links: list[tuple[str, str, bool]]) -> None:
+        """Keep the page's links, as (url, anchor text, nofollow), in the crawl directory."""
+        job = self._current_job()
+        if job and job.stage is not None and job.request is not None:
+            job.stage.record("links", {"url": job.request.url, "links": links})
+
+    def record_refusal(self, url: str, reason: str, message: str) -> None:
+        """Count a link that is not followed, and keep why."""
+        try:
+            host = split_url(url).host
+        except ValueError:
+            host = ""
+        self.tally.note_refusal(url, host, reason, message)
+        self.scheduler.add_refusal(url, message, self._current_job())
+
+    # For the crawler and the scraper
+
+    async def run(self) -> str:
+        """Crawl until there is nothing left or someone asks to close. Returns the reason."""
+        self.running = True
+        self._repeats.refresh()
+        if not self.scheduler.start_has_ended:
+            self._starter = spawn(self._read_start())
+            self._starter.add_done_callback(lambda _: self.wake())
+        self.wake()
+        try:
+            await self._closing.wait()
+        finally:
+            await self._wind_down()
+            self.running = False
+        return self.close_reason or "shutdown"
+
+    def schedule(self, request: Request, job: Job | None, unfiltered: bool = False) -> None:
+        if job is not None and job.origin > request.origin:
+            request.origin = job.origin
+        for _, result in self.signals.send_catch_log(
+            signals.request_scheduled, dont_log=IgnoreRequest, request=request, spider=self.spider
+        ):
+            if isinstance(result, Failure) and isinstance(result.value, IgnoreRequest):
+                if isinstance(refusal := result.value, RequestRefused):
+                    self.record_refusal(request.url, refusal.reason, str(refusal))
+                return
+        self.fetcher.trust_if_seed(request)
+        self.scheduler.push(request, job, unfiltered)
+        self.wake()
+
+    def wake(self) -> None:
+        if not self._woken:
+            self._woken = True
+            self._loop.call_soon(self._pump, context=self._context)
+
+    def _current_job(self) -> Job | None:
+        job = self._job.get()
+        return None if job is None or job.settled else job
+
+    def _on_host_change(self, host: Host) -> None:
+        self.scheduler.hosts.offer(host, monotonic())
+        if host.offered or self.fetcher.gate.held:
+            self.wake()
+
+    def _pump(self) -> None:
+        self._woken = False
+        self._pumped.set()
+        if not self.running or self.close_reason is not None:
+            return
+        now, limit = monotonic(), self.fetcher.gate.limit
+        while not self.needs_backout():
+            try:
+                job = self.scheduler.lease(now, crowded=self._downloading * 2 >= limit)
+            except Exception as error:
+                self.fail("The next request could not be read", error)
+                return
+            if job is None:
+                if (ready_at := self.scheduler.next_ready_at()) is not None:
+                    self._wake_at(ready_at)
+                elif not self.scheduler.queued:
+                    self.signals.send_catch_log(signals.scheduler_empty)
+                break
+            self._jobs.add(job)
+            self._downloading += 1
+            job.task = self._loop.create_task(self._work(job))
+        if not self._jobs and not self.paused and self.spider_is_idle():
+            self._on_idle()
+
+    def _wake_at(self, when: float) -> None:
+        if self._timer is None or not self._loop.time() < self._timer.when() <= when:
+            if self._timer is not None:
+                self._timer.cancel()
+            self._timer = self._loop.call_at(when, self.wake, context=self._context)
+
+    async def _next_pump(self) -> None:
+        self._pumped.clear()
+        await self._pumped.wait()
+
+    def _on_idle(self) -> None:
+        results = self.signals.send_catch_log(
+            signals.spider_idle, dont_log=(DontCloseSpider, CloseSpider), spider=self.spider
+        )
+        raised = [result.value for _, result in results if isinstance(result, Failure)]
+        if any(isinstance(error, DontCloseSpider) for error in raised):
+            self._wake_at(monotonic() + IDLE_SIGNAL_SECONDS)
+        elif self.spider_is_idle():
+            reasons = [error.reason for error in raised if isinstance(error, CloseSpider)]
+            self.close_spider(reason=reasons[0] if reasons else "finished")
+
+    async def _work(self, job: Job) -> None:
+        self._job.set(job)
+        size = 0
+        try:
+            result = await self._download(job)
+            self.scheduler.add_outcome(job, result)
+            if isinstance(result, Request):
+                self.schedule(result, job, unfiltered=_closes_redirect_loop(result))
+            elif isinstance(result, Response):
+                job.origin = origin_after(job.origin, result)
+                size = max(SMALLEST_RESPONSE_BYTES, 0 if result.body_file else len(result.body))
+                self._scraping_bytes += size
+                await self.scheduler.begin_callback(job)
+                self._repeats.refresh()
+                await self.scraper.scrape_response(job, result)
+            else:
+                await self.scheduler.begin_callback(job)
+                await self.scraper.scrape_error(job, result)
+            self._settle(job)
+        except (Exception, SystemExit) as error:
+            self.fail(f"The crawl cannot go on after {job.request}", error)
+        except asyncio.CancelledError as error:
+            if self.close_reason is None:  # the user's own code was cancelled, not the job
+                logger.error("Processing %s was cancelled", job.request, exc_info=error)
+                self._settle(job)
+        finally:
+            self._scraping_bytes -= size
+            self._jobs.discard(job)
+            job.task = None
+            self.wake()
+
+    def _settle(self, job: Job) -> None:
+        if not self._failed:
+            self.scheduler.settle(job)
+
+    async def _download(self, job: Job) -> Response | Request | Exception:
+        try:
+            return await self.fetcher.fetch(job.request, job)
+        except Exception as error:
+            return error
+        finally:
+            self._downloading -= 1
+            self.scheduler.release(job)
+            self.wake()
+
+    async def _read_start(self) -> None:
+        scheduler, count = self.scheduler, 0
+        try:
+            outputs = await self.scraper.spidermw.process_start(await resolve(self.spider.start()))
+            async for output in outputs:
+                if (job := scheduler.start_job(output)) is not None:
+                    await self._take_start(output, job)
+                if (count := count + 1) % STARTS_PER_TURN == 0:
+                    await asyncio.sleep(0)
+                    while scheduler.queued >= scheduler.start_room or scheduler.is_backed_up():
+                        await self._next_pump()
+            scheduler.end_start()
+        except CloseSpider as stop:
+            self.close_spider(reason=stop.reason)
+        except (Exception, SystemExit) as error:
+            # What it gave before is still crawled.
+            self.crawler.note_failure("The spider's start failed", error)
+
+    async def _take_start(self, output: Any, job: Job) -> None:
+        if isinstance(output, Request):
+            self.schedule(output, job)
+        else:
+            token = self._job.set(job)
+            if task := await self.scraper.take_item(output, job, None):
+                await task
+            self._job.reset(token)
+        self._settle(job)
+
+    async def _wind_down(self) -> None:
+        self.stop()
+        if self._starter is not None:
+            self._starter.cancel()
+            await asyncio.wait([self._starter])
+        self._cancel(job for job in self._jobs if job.unsent)
+        if self.close_reason == "shutdown":
+            self._loop.call_later(SHUTDOWN_GRACE_SECONDS, self._cancel_downloads)
+        while self._jobs:
+            await self._next_pump()
+        self._repeats.refresh()
+        if self._timer is not None:
+            self._timer.cancel()
+
+    def _cancel_downloads(self) -> None:
+        self._cancel(job for job in self._jobs if job.downloading)
+
+    def _cancel(self, jobs: Iterable[Job]) -> None:
+        for job in list(jobs):
+            if job.task is not None:
+                # Next turn, when it has surely started and so will clean up after itself.
+                self._loop.call_soon(job.task.cancel)
+
+
+def _closes_redirect_loop(request: Request) -> bool:
+    """A page that sets a cookie and redirects to itself must be asked for again."""
+    chain = request.meta.get("redirect_urls")
+    try:
+        return bool(chain) and url_fingerprint(request.url) in map(url_fingerprint, chain or ())
+    except ValueError:
+        return False

@@ -1,0 +1,109 @@
+"""A request's way out: through downloader middleware and the gate to the downloader."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from nephila import signals
+from nephila.engine.download_chain import DownloadChain
+from nephila.engine.downloader import Downloader
+from nephila.engine.downloader.sockets import socket_budget
+from nephila.engine.gate import Gate
+from nephila.engine.hosts import Host
+from nephila.engine.logformatter import log_entry
+from nephila.engine.scheduler import AssignedSlot, Job, Scheduler, slot_name
+from nephila.exceptions import UsageError
+from nephila.http import Request, Response
+from nephila.http.origin import Origin
+from nephila.http.urls import split_url
+
+if TYPE_CHECKING:
+    from nephila.engine.crawler import Crawler
+
+logger = logging.getLogger(__name__)
+
+
+class Fetcher:
+    def __init__(
+        self, crawler: Crawler, scheduler: Scheduler, on_change: Callable[[Host], None]
+    ) -> None:
+        self._crawler = crawler
+        self._signals = crawler.signals
+        self._scheduler = scheduler
+        limit = crawler.settings.getint("CONCURRENT_REQUESTS")
+        if limit < 0:
+            raise UsageError("CONCURRENT_REQUESTS cannot be negative")
+        budget = socket_budget()
+        self.gate = Gate(min(limit or budget, budget), on_change)
+        self.downloader = Downloader(crawler)
+        self.chain = DownloadChain(crawler)
+        self._trusted: set[tuple[str, int]] = set()
+
+    def host_of(self, request: Request) -> Host:
+        return self._scheduler.hosts.get(slot_name(request))
+
+    def trust_if_seed(self, request: Request) -> None:
+        """Pages may link back to an address that the user asked for, even a private one."""
+        if request.origin is not Origin.USER:
+            return
+        try:
+            parts = split_url(request.url)
+        except ValueError:
+            return
+        if (address := (parts.host, parts.port)) not in self._trusted:
+            self._trusted.add(address)
+            self.downloader.trust(*address)
+            self._scheduler.add_seed(*address)
+
+    async def fetch(self, request: Request, job: Job | None = None) -> Response | Request:
+        """The response, or a request that takes this one's place."""
+        result = await self.chain.download(request, lambda request: self._send(request, job))
+        if isinstance(result, Response):
+            crawler = self._crawler
+            if result.request is None:
+                result.request = request
+            crawler.stats.inc_value("response_received_count")
+            if logger.isEnabledFor(logging.DEBUG) or crawler.logformatter.is_custom:
+                log_entry(logger, crawler.logformatter.crawled(request, result, crawler.spider))
+            self._signal(signals.response_received, request=result.request, response=result)
+        return result
+
+    async def _send(self, request: Request, job: Job | None) -> Response:
+        host = self.host_of(request)
+        if request.meta.get("download_slot") != host.name:
+            request.meta["download_slot"] = AssignedSlot(host.name)
+        connecting = True
+
+        def on_sent() -> None:
+            nonlocal connecting
+            if job is not None:
+                self._scheduler.mark_sent(job)
+            if connecting:
+                connecting = False
+                self.gate.sent(host)
+            else:
+                host.charge(monotonic())  # written again, on a fresh connection
+
+        self._signal(signals.request_reached_downloader, request=request)
+        try:
+            await self.gate.enter(host)
+            try:
+                if job is not None and not host.is_paced:
+                    self._scheduler.mark_sent(job)  # the next need not wait for this to connect
+                    self.gate.changed(host)
+                response = await self.downloader.download(request, on_sent)
+                self._signal(signals.response_downloaded, request=request, response=response)
+                return response
+            finally:
+                if connecting:
+                    on_sent()  # a failed attempt takes its turn too
+                self.gate.leave(host)
+        finally:
+            self._signal(signals.request_left_downloader, request=request)
+
+    def _signal(self, signal: object, **arguments: Any) -> None:
+        if self._signals.has_handlers(signal):
+            self._signals.send_catch_log(signal, spider=self._crawler.spider, **arguments)

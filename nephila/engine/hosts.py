@@ -1,0 +1,167 @@
+"""Which host may be asked next, and when. Decisions only: the time is an argument.
+
+A host is in a heap only while it has queued requests and may be given one more, so a host that is
+full, or sitting out its delay, costs nothing and holds no slot. Whatever changes a host calls
+`offer`, and what comes out of a heap is checked again, since a host's pace can change at any time.
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import random
+import time
+from collections import OrderedDict
+from typing import Any
+
+from nephila.exceptions import UsageError
+from nephila.settings import BaseSettings
+
+IDLE_HOSTS_KEPT = 10_000
+STALL_SECONDS = 1.0
+
+
+class Host:
+    """One download slot: a host name, unless meta["download_slot"] names another."""
+
+    __slots__ = (
+        "base_delay", "concurrency", "connecting", "contacted", "delay", "failures", "heard_at",
+        "jitter", "leased", "min_delay", "name", "offered", "paused_until", "queue", "sending",
+        "sent_at", "spread", "unsent", "waiters",
+    )  # fmt: skip
+
+    def __init__(self, name: str, concurrency: int, delay: float, jitter: float) -> None:
+        self.name = name
+        self.concurrency = concurrency
+        self.base_delay = delay  # what the user asked for
+        self.delay = delay  # what a throttle makes of it
+        self.min_delay = 0.0  # what the site asked for
+        self.jitter = jitter
+        self.failures = 0
+        self.paused_until = 0.0
+        self.queue: Any = None
+        self.leased = 0  # handed out and not yet downloaded
+        self.unsent = 0  # of those, not yet written to the network
+        self.sending = 0  # in the downloader
+        self.connecting = 0  # of those, not yet written to the network
+        self.waiters: list[Any] = []  # at the gate, first come first
+        self.contacted = False
+        self.offered = False
+        self.sent_at = -float("inf")
+        self.heard_at = 0.0
+        self.spread = 1.0
+
+    @property
+    def is_paced(self) -> bool:
+        return self.delay > 0 or self.min_delay > 0
+
+    @property
+    def next_at(self) -> float:
+        """The earliest time for the next request."""
+        return max(self.sent_at + max(self.delay * self.spread, self.min_delay), self.paused_until)
+
+    def charge(self, now: float) -> None:
+        self.sent_at = now
+        if self.jitter:
+            self.spread = random.uniform(max(0, 1 - self.jitter), 1 + self.jitter)
+
+    def pause(self, seconds: float) -> None:
+        """Send nothing to this host for that long."""
+        self.paused_until = max(self.paused_until, time.monotonic() + seconds)
+
+    def can_lease(self) -> bool:
+        # One at a time while a delay applies, or until robots.txt has said whether one does.
+        if self.unsent and (not self.contacted or self.is_paced):
+            return False
+        return self.leased < self.concurrency and bool(self.queue)
+
+    def is_stalled(self, now: float) -> bool:
+        return self.sending > 0 and now - self.heard_at > STALL_SECONDS
+
+    def is_idle(self) -> bool:
+        return not (self.queue or self.leased or self.sending or self.waiters or self.offered)
+
+
+class Hosts:
+    def __init__(self, settings: BaseSettings, spider: object = None) -> None:
+        self._concurrency = getattr(
+            spider, "max_concurrent_requests", settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
+        )
+        if self._concurrency < 1:
+            raise UsageError("CONCURRENT_REQUESTS_PER_DOMAIN must be at least 1")
+        self._delay = float(getattr(spider, "download_delay", settings.getfloat("DOWNLOAD_DELAY")))
+        self._jitter = settings.getfloat("DOWNLOAD_DELAY_JITTER")
+        if not settings.is_set("DOWNLOAD_DELAY_JITTER"):
+            self._jitter = _jitter(settings.getbool("RANDOMIZE_DOWNLOAD_DELAY"))
+        self._special = settings.getdict("DOWNLOAD_SLOTS")
+        self._turns = itertools.count()
+        self._idle: OrderedDict[str, None] = OrderedDict()
+        self._waiting: list[tuple[float, int, Host]] = []  # by the time they may be asked
+        self._ready: list[tuple[int, float, int, Host]] = []  # the least busy first
+        self.by_name: dict[str, Host] = {}
+
+    def get(self, name: str) -> Host:
+        host = self.by_name.get(name)
+        if host is None:
+            own = self._special.get(name, {})
+            jitter = _jitter(own["randomize_delay"]) if "randomize_delay" in own else self._jitter
+            host = self.by_name[name] = Host(
+                name,
+                own.get("concurrency", self._concurrency),
+                own.get("delay", self._delay),
+                own.get("jitter", jitter),
+            )
+        return host
+
+    def offer(self, host: Host, now: float) -> None:
+        """Put the host in line if it can take a request."""
+        if host.offered:
+            return
+        if host.can_lease():
+            host.offered = True
+            if (next_at := host.next_at) > now:
+                heapq.heappush(self._waiting, (next_at, next(self._turns), host))
+            else:
+                entry = (host.leased, -host.queue.top_priority(), next(self._turns), host)
+                heapq.heappush(self._ready, entry)
+        elif host.is_idle():
+            self._retire(host, now)
+
+    def take(self, now: float, crowded: bool = False) -> Host | None:
+        """A host that may be sent a request now. The caller leases one and offers the host again.
+
+        While slots are `crowded`, a host that has stopped answering is passed over until it does.
+        """
+        while self._waiting and self._waiting[0][0] <= now:
+            self._offer_again(heapq.heappop(self._waiting)[-1], now)
+        while self._ready:
+            host = heapq.heappop(self._ready)[-1]
+            if not host.can_lease() or host.next_at > now:
+                self._offer_again(host, now)
+                continue
+            host.offered = False
+            if not (crowded and (self._ready or self._waiting) and host.is_stalled(now)):
+                return host
+        return None
+
+    def next_ready_at(self) -> float | None:
+        return self._waiting[0][0] if self._waiting else None
+
+    def _offer_again(self, host: Host, now: float) -> None:
+        host.offered = False
+        self.offer(host, now)
+
+    def _retire(self, host: Host, now: float) -> None:
+        self._idle[host.name] = None
+        self._idle.move_to_end(host.name)
+        if len(self._idle) > IDLE_HOSTS_KEPT:
+            oldest = self.by_name.get(self._idle.popitem(last=False)[0])
+            if oldest is not None and oldest.is_idle():
+                if oldest.next_at <= now:
+                    del self.by_name[oldest.name]
+                else:
+                    self._idle[oldest.name] = None
+
+
+def _jitter(randomized: bool) -> float:
+    return 0.5 if randomized else 0.0

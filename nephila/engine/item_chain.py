@@ -1,0 +1,145 @@
+"""Item pipelines: each item passes through them in order, and then goes to the feeds."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from twisted.python.failure import Failure
+
+from nephila import signals
+from nephila.awaiting import is_pending, resolve, spawn
+from nephila.components import bind_hook, bind_hooks, build_components
+from nephila.engine.logformatter import log_entry
+from nephila.exceptions import CrawlError, DropItem
+from nephila.http import Response
+
+if TYPE_CHECKING:
+    from nephila.engine.crawler import Crawler
+    from nephila.engine.scheduler import Job
+
+logger = logging.getLogger(__name__)
+
+
+class ItemChain:
+    def __init__(self, crawler: Crawler, keep: Callable[[Any, Job], None]) -> None:
+        self._crawler = crawler
+        self._spider = crawler.spider
+        self._keep = keep
+        self.middlewares = build_components(crawler, "ITEM_PIPELINES")
+        self._hooks = bind_hooks(self.middlewares, "process_item", 1, self._spider)
+        flushes = bind_hooks(self.middlewares, "flush", 0, self._spider)
+        # A pipeline may have a `flush(rows)` of its own, which is not the hook.
+        self._flushes = [flush for flush in flushes if _needs_no_arguments(flush)]
+        self._unflushed = False
+        self._opened: list[Any] = []
+
+    async def open(self) -> None:
+        for pipeline in self.middlewares:
+            if hook := bind_hook(pipeline, "open_spider", 0, self._spider):
+                await resolve(hook())
+            self._opened.append(pipeline)
+
+    async def flush(self) -> None:
+        """Have pipelines write out what they hold, if they were given anything since last time."""
+        if self._unflushed:
+            self._unflushed = False
+            for hook in self._flushes:
+                await resolve(hook())
+
+    async def close(self) -> None:
+        for hook in bind_hooks(reversed(self._opened), "close_spider", 0, self._spider):
+            try:
+                await resolve(hook())
+            except Exception as error:
+                self._crawler.engine.fail(f"{hook.__qualname__}() failed", error)
+
+    async def process(
+        self, item: Any, response: Response | None, job: Job, start: int = 0, detached: bool = False
+    ) -> asyncio.Task[Any] | None:
+        """Run the pipelines until one has to wait, and return a Task for the rest if one does."""
+        try:
+            for index in range(start, len(self._hooks)):
+                self._unflushed = True
+                result = self._hooks[index](item)
+                if is_pending(result):
+                    if not detached:
+                        return spawn(self._resume(result, item, response, job, index))
+                    result = await resolve(result)
+                self._unflushed = True
+                item = result
+        except Exception as error:
+            await self._reject(item, response, error)
+        else:
+            await self._accept(item, response, job)
+        return None
+
+    async def _resume(
+        self, pending: Any, item: Any, response: Response | None, job: Job, index: int
+    ) -> None:
+        try:
+            item = await resolve(pending)
+        except Exception as error:
+            await self._reject(item, response, error)
+        else:
+            self._unflushed = True
+            await self.process(item, response, job, index + 1, detached=True)
+
+    async def _accept(self, item: Any, response: Response | None, job: Job) -> None:
+        crawler, spider = self._crawler, self._spider
+        if item is None:
+            self._note_missing_item()
+        else:
+            try:
+                self._keep(item, job)
+            except OSError as error:
+                crawler.engine.fail("An item could not be written", error)
+                return
+            except Exception as error:
+                await self._reject(item, response, error)
+                return
+        crawler.stats.inc_value("item_scraped_count")
+        if logger.isEnabledFor(logging.DEBUG) or crawler.logformatter.is_custom:
+            log_entry(logger, crawler.logformatter.scraped(item, response, spider))
+        if crawler.signals.has_handlers(signals.item_scraped):
+            await crawler.signals.send_catch_log_async(
+                signals.item_scraped, item=item, response=response, spider=spider
+            )
+
+    async def _reject(self, item: Any, response: Response | None, error: Exception) -> None:
+        crawler, spider = self._crawler, self._spider
+        send = crawler.signals.send_catch_log_async
+        if isinstance(error, CrawlError):
+            crawler.engine.fail(str(error))
+        elif isinstance(error, DropItem):
+            crawler.stats.inc_value("item_dropped_count")
+            crawler.stats.inc_value(f"item_dropped_reasons_count/{type(error).__name__}")
+            log_entry(logger, crawler.logformatter.dropped(item, error, response, spider))
+            await send(
+                signals.item_dropped, item=item, response=response, exception=error, spider=spider
+            )
+        else:
+            crawler.stats.inc_value(f"item_error_count/{type(error).__name__}")
+            log_entry(logger, crawler.logformatter.item_error(item, error, response, spider), error)
+            failure = Failure(error)  # type: ignore[no-untyped-call]
+            await send(
+                signals.item_error, item=item, response=response, failure=failure, spider=spider
+            )
+
+    def _note_missing_item(self) -> None:
+        stats = self._crawler.stats
+        if self._crawler.feeds and not stats.get_value("item_not_returned_count"):
+            logger.warning(
+                "A pipeline's process_item() returned None, so the feeds do not get the item. "
+                "Return the item, or raise DropItem."
+            )
+        stats.inc_value("item_not_returned_count")
+
+
+def _needs_no_arguments(function: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    required = (p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD)
+    return all("spider" in parameter.name for parameter in required)

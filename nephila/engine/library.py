@@ -1,0 +1,90 @@
+"""`nephila.crawl` and `nephila.stream`: a crawl as one call, on the background reactor."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from nephila import signals
+from nephila.engine import reactor as reactors
+from nephila.engine.crawler import Crawler
+from nephila.engine.runner import wait_for
+from nephila.log import borrowed_logging
+from nephila.settings import Settings
+from nephila.spiders import Spider
+
+
+def crawl(
+    spider_class: type[Spider], /, settings: Mapping[str, Any] | None = None, **arguments: Any
+) -> dict[str, Any]:
+    """Run the spider with those arguments, and return its stats.
+
+    Raises CrawlError if `start` fails or an output cannot be written. If every request failed,
+    the stat "failure" says why. Ctrl-C stops the crawl cleanly and is then raised.
+    """
+    loop = reactors.background_loop()
+    with suppress(RuntimeError):
+        if asyncio.get_running_loop() is loop:
+            raise ValueError("crawl() would block the crawl that called it; use stream()")
+    crawler = _crawler(spider_class, settings)
+    with borrowed_logging(crawler.settings):
+        running = reactors.submit(crawler.crawl_async(**arguments))
+        try:
+            wait_for(running)
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(crawler.stop)
+            try:
+                wait_for(running)
+            finally:
+                loop.call_soon_threadsafe(crawler.abort)
+            raise
+    running.result()
+    _raise_failure(crawler)
+    return crawler.stats.get_stats()  # type: ignore[no-any-return]
+
+
+async def stream(
+    spider_class: type[Spider], /, settings: Mapping[str, Any] | None = None, **arguments: Any
+) -> AsyncIterator[Any]:
+    """Yield items as they are scraped. A slow reader slows the crawl, and leaving ends it."""
+    reader_loop = asyncio.get_running_loop()
+    offered: asyncio.Queue[tuple[Any, Future[None]] | None] = asyncio.Queue()
+
+    def post(offer: tuple[Any, Future[None]] | None) -> None:
+        if not reader_loop.is_closed():
+            reader_loop.call_soon_threadsafe(offered.put_nowait, offer)
+
+    def hand_over(item: Any) -> asyncio.Future[None]:
+        # The page is not done, and so not committed, before the reader has its items.
+        taken: Future[None] = Future()
+        post((item, taken))
+        return asyncio.wrap_future(taken)
+
+    crawler = _crawler(spider_class, settings)
+    crawler.signals.connect(hand_over, signals.item_scraped)
+    with borrowed_logging(crawler.settings):
+        running = reactors.submit(crawler.crawl_async(**arguments))
+        running.add_done_callback(lambda _: post(None))
+        try:
+            while (offer := await offered.get()) is not None:
+                item, taken = offer
+                if taken.set_running_or_notify_cancel():
+                    taken.set_result(None)
+                    yield item
+        finally:
+            reactors.background_loop().call_soon_threadsafe(crawler.abort)
+            await asyncio.shield(asyncio.wrap_future(running))
+    _raise_failure(crawler)
+
+
+def _crawler(spider_class: type[Spider], settings: Mapping[str, Any] | None) -> Crawler:
+    # As with -s, the caller has the last word.
+    return Crawler(spider_class, Settings(settings, "cmdline"))
+
+
+def _raise_failure(crawler: Crawler) -> None:
+    if crawler.failure is not None and not crawler.came_to_nothing:
+        raise crawler.failure

@@ -1,0 +1,79 @@
+"""The wording of the log's lines about requests and items."""
+
+from __future__ import annotations
+
+import logging
+import reprlib
+from typing import Any, Self
+
+from nephila.components import is_built_in
+from nephila.http import Request, Response
+
+Entry = dict[str, Any]
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 300
+_brief.maxdict = 20
+
+
+class LogFormatter:
+    """Each method returns a dict of `level`, `msg` and `args`, or None to log nothing."""
+
+    crawler: Any = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        formatter = cls()
+        formatter.crawler = crawler
+        return formatter
+
+    @property
+    def is_custom(self) -> bool:
+        return not is_built_in(self)
+
+    def crawled(self, request: Request, response: Response, spider: Any) -> Entry | None:
+        flags = f" {response.flags}" if response.flags else ""
+        message = "Crawled (%(status)s) %(request)s%(flags)s"
+        return _entry(logging.DEBUG, message, status=response.status, request=request, flags=flags)
+
+    def scraped(self, item: Any, response: Response | None, spider: Any) -> Entry | None:
+        message = "Scraped from %(src)s: %(item)s"
+        return _entry(logging.DEBUG, message, src=response or "start()", item=item)
+
+    def dropped(
+        self, item: Any, exception: BaseException, response: Response | None, spider: Any
+    ) -> Entry | None:
+        level = (
+            getattr(exception, "log_level", None) or spider.settings["DEFAULT_DROPITEM_LOG_LEVEL"]
+        )
+        number = logging.getLevelNamesMapping()[level.upper()] if isinstance(level, str) else level
+        message = "Dropped: %(exception)s: %(item)s"
+        return _entry(number, message, exception=exception, item=_brief.repr(item))
+
+    def item_error(
+        self, item: Any, exception: BaseException, response: Response | None, spider: Any
+    ) -> Entry | None:
+        message = "A pipeline failed on an item from %(src)s: %(item)s"
+        return _entry(logging.ERROR, message, src=response or "start()", item=_brief.repr(item))
+
+    def spider_error(
+        self, failure: Any, request: Request, response: Response | Any, spider: Any
+    ) -> Entry | None:
+        return _entry(logging.ERROR, "Spider error processing %(request)s", request=request)
+
+    def download_error(
+        self, failure: Any, request: Request, spider: Any, errmsg: str | None = None
+    ) -> Entry | None:
+        message = "Error downloading %(request)s: %(errmsg)s"
+        return _entry(logging.ERROR, message, request=request, errmsg=errmsg or failure.value)
+
+
+def log_entry(logger: logging.Logger, entry: Entry | None, error: Exception | None = None) -> None:
+    if entry is not None:
+        arguments = entry.get("args") or ()
+        listed = arguments if isinstance(arguments, tuple) else (arguments,)
+        logger.log(entry.get("level", logging.INFO), entry.get("msg", ""), *listed, exc_info=error)
+
+
+def _entry(level: int, message: str, **arguments: Any) -> Entry:
+    return {"level": level, "msg": message, "args": arguments}

@@ -1,0 +1,189 @@
+"""Giving a response or a failure to the spider, and sending what comes back on its way."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterable
+from typing import TYPE_CHECKING, Any
+
+from twisted.python.failure import Failure
+
+from nephila import signals
+from nephila.awaiting import is_pending, resolve
+from nephila.engine.item_chain import ItemChain
+from nephila.engine.logformatter import log_entry
+from nephila.engine.spider_chain import Errors, Output, SpiderChain, as_output
+from nephila.exceptions import CloseSpider, IgnoreRequest
+from nephila.http import Request, Response
+from nephila.items import adapter_class
+
+if TYPE_CHECKING:
+    from nephila.engine.crawler import Crawler
+    from nephila.engine.engine import Engine
+    from nephila.engine.scheduler import Job
+
+logger = logging.getLogger(__name__)
+
+# A long callback lets the reactor run after this many outputs.
+OUTPUTS_PER_TURN = 512
+
+
+class Scraper:
+    def __init__(self, crawler: Crawler, engine: Engine) -> None:
+        self._crawler = crawler
+        self._engine = engine
+        self._spider = crawler.spider
+        self._tally = engine.tally
+        self._items_at_once = max(1, crawler.settings.getint("CONCURRENT_ITEMS"))
+        self.spidermw = SpiderChain(crawler)
+        self.itemproc = ItemChain(crawler, engine.scheduler.add_item)
+
+    async def scrape_response(self, job: Job, response: Response) -> None:
+        request = response.request or job.request
+        errors: Errors = []
+        try:
+            result, accepted = await self._call_spider(request, response)
+        except Exception as error:
+            errors.append((error, 0))
+        else:
+            await self._pass_on(result, 0, errors, job, response)
+            if accepted and not errors:
+                self._tally.succeeded = True
+        while errors:
+            problem, position = errors.pop(0)
+            if isinstance(problem, CloseSpider):
+                self._tally.succeeded = True
+                self._engine.close_spider(reason=problem.reason)
+                continue
+            try:
+                recovery = await self.spidermw.process_exception(response, problem, position)
+            except Exception as error:
+                problem, recovery = error, None
+            if recovery is None:
+                self._report_spider_error(problem, request, response)
+            else:
+                await self._pass_on(*recovery, errors, job, response)
+
+    async def scrape_error(self, job: Job, error: Exception) -> None:
+        """A download failed. The errback's output does not pass through spider middleware."""
+        request = job.request
+        failure = _failure(error, request)
+        self._tally.note_failure(request, error)
+        try:
+            if request.errback is None:
+                raise error
+            await self._deliver(await _call_errback(request, failure), job, None)
+        except CloseSpider as stop:
+            self._engine.close_spider(reason=stop.reason)
+        except Exception as raised:
+            if raised is not error:
+                self._report_spider_error(raised, request, failure)
+            elif not isinstance(error, IgnoreRequest):
+                self._report_download_error(failure, request)
+
+    async def take_item(
+        self, item: Any, job: Job, response: Response | None
+    ) -> asyncio.Task[Any] | None:
+        if type(item) is dict or adapter_class().is_item(item):
+            return await self.itemproc.process(item, response, job)
+        if item is not None:
+            logger.error(
+                "A spider must yield requests and items, but %s gave the %s %.80r",
+                job.request or "start()",
+                type(item).__name__,
+                item,
+            )
+        return None
+
+    async def _call_spider(self, request: Request, response: Response) -> tuple[Output, bool]:
+        """The spider's output, and whether middleware let the response through to the callback."""
+        try:
+            for hook in self.spidermw.input_hooks:
+                if (answer := hook(response)) is not None:
+                    await resolve(answer)
+        except Exception as error:
+            if not isinstance(error, CloseSpider):
+                self._tally.note_rejection(request, response, error)
+            if request.errback is None:
+                raise
+            return await _call_errback(request, _failure(error, request)), False
+        result = (request.callback or self._spider._parse)(response, **request.cb_kwargs)
+        return as_output(await resolve(result) if is_pending(result) else result), True
+
+    async def _pass_on(
+        self, result: Output, position: int, errors: Errors, job: Job, response: Response
+    ) -> None:
+        outputs = await self.spidermw.process_output(response, result, errors, position)
+        await self._deliver(outputs, job, response)
+
+    async def _deliver(self, outputs: Output, job: Job, response: Response | None) -> None:
+        """Schedule the requests and process the items, returning when all are done."""
+        running: set[asyncio.Task[Any]] = set()
+        count = 0
+        try:
+            if isinstance(outputs, AsyncIterable):
+                async for output in outputs:
+                    await self._take(output, job, response, running, count := count + 1)
+            else:
+                for output in outputs:
+                    await self._take(output, job, response, running, count := count + 1)
+        except asyncio.CancelledError:
+            for task in running:
+                task.cancel()
+            raise
+        finally:
+            if running:
+                await asyncio.gather(*running)
+
+    async def _take(
+        self,
+        output: Any,
+        job: Job,
+        response: Response | None,
+        running: set[asyncio.Task[Any]],
+        count: int,
+    ) -> None:
+        self._tally.succeeded = True
+        if isinstance(output, Request):
+            self._engine.schedule(output, job)
+        elif task := await self.take_item(output, job, response):
+            running.add(task)
+            task.add_done_callback(running.discard)
+            await asyncio.sleep(0)  # so that it starts before the callback can change the item
+            if len(running) >= self._items_at_once:
+                await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        if count % OUTPUTS_PER_TURN == 0:
+            await asyncio.sleep(0)
+
+    def _report_spider_error(self, error: Exception, request: Request, response: Any) -> None:
+        crawler, failure = self._crawler, _failure(error, request)
+        self._tally.note_spider_error(request, error)
+        entry = crawler.logformatter.spider_error(failure, request, response, self._spider)
+        log_entry(logger, entry, error)
+        crawler.signals.send_catch_log(
+            signals.spider_error, failure=failure, response=response, spider=self._spider
+        )
+
+    def _report_download_error(self, failure: Failure, request: Request) -> None:
+        error = failure.value
+        assert isinstance(error, Exception)
+        message = f"{type(error).__name__}: {error}"
+        entry = self._crawler.logformatter.download_error(failure, request, self._spider, message)
+        # A traceback helps only if the user's own code, such as a middleware, is to blame.
+        expected = isinstance(error, OSError) or type(error).__module__ == "nephila.exceptions"
+        log_entry(logger, entry, None if expected else error)
+
+
+async def _call_errback(request: Request, failure: Failure) -> Output:
+    assert request.errback is not None
+    result = await resolve(request.errback(failure))
+    if isinstance(result, Failure):
+        result.raiseException()
+    return as_output(result)
+
+
+def _failure(error: Exception, request: Request) -> Failure:
+    failure = Failure(error)  # type: ignore[no-untyped-call]
+    failure.request = request  # type: ignore[attr-defined]
+    return failure

@@ -1,0 +1,287 @@
+"""Spider middleware: responses pass through it in order, and output comes back in reverse.
+
+Output travels as a plain iterable for as long as it can, and as an async one only where the
+callback or a middleware makes it so. Middleware that only overrides BaseSpiderMiddleware's
+per-object methods is called as plain functions, with no generator of its own.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+from nephila.awaiting import ready_runs, resolve, resolve_each
+from nephila.components import bind_hook, bind_hooks, build_components, is_built_in
+from nephila.http import Request, Response
+from nephila.items import is_item
+
+if TYPE_CHECKING:
+    from nephila.engine.crawler import Crawler
+
+Hook = Callable[..., Any]
+Output = Iterable[Any] | AsyncIterable[Any]
+# An error, and the position of the first middleware that may handle it.
+Errors = list[tuple[Exception, int]]
+
+
+class BaseSpiderMiddleware:
+    """Spider middleware that looks at one request or item at a time."""
+
+    def __init__(self, crawler: Any) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return cls(crawler)
+
+    def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
+        """Return the request, another, or None to drop it. Start requests have no response."""
+        return request
+
+    def get_processed_item(self, item: Any, response: Response | None) -> Any:
+        """Return the item, another, or None to drop it. Start items have no response."""
+        return item
+
+    def process_start(self, start: AsyncIterable[Any]) -> AsyncIterator[Any]:
+        return _Sieve.of(self).sift_async(start, None)
+
+    def process_spider_output(
+        self, response: Response, result: Iterable[Any], spider: Any = None
+    ) -> Iterator[Any]:
+        return _Sieve.of(self).sift(result, response)
+
+    def process_spider_output_async(
+        self, response: Response, result: AsyncIterable[Any], spider: Any = None
+    ) -> AsyncIterator[Any]:
+        return _Sieve.of(self).sift_async(result, response)
+
+
+@dataclass
+class _Sieve:
+    """A run of per-object middleware."""
+
+    for_requests: list[Hook] = field(default_factory=list)
+    for_items: list[Hook] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, middleware: BaseSpiderMiddleware) -> _Sieve:
+        sieve = cls()
+        sieve.add(middleware)
+        return sieve
+
+    def add(self, middleware: BaseSpiderMiddleware) -> None:
+        if _overrides(middleware, "get_processed_request"):
+            self.for_requests.append(middleware.get_processed_request)
+        if _overrides(middleware, "get_processed_item"):
+            self.for_items.append(middleware.get_processed_item)
+
+    def apply(self, output: Any, response: Response | None) -> Any:
+        for hook in self.for_requests if isinstance(output, Request) else self.for_items:
+            if output is None:
+                break
+            output = hook(output, response)
+        return output
+
+    def sift(self, outputs: Iterable[Any], response: Response | None) -> Iterator[Any]:
+        for output in outputs:
+            if (output := self.apply(output, response)) is not None:
+                yield output
+
+    async def sift_async(
+        self, outputs: AsyncIterable[Any], response: Response | None
+    ) -> AsyncIterator[Any]:
+        async for output in outputs:
+            if (output := self.apply(output, response)) is not None:
+                yield output
+
+
+@dataclass
+class _Wrapper:
+    """Middleware that takes the whole output and gives another."""
+
+    position: int
+    plain: Hook | None
+    asynchronous: Hook | None
+
+
+class SpiderChain:
+    def __init__(self, crawler: Crawler) -> None:
+        self.middlewares = build_components(crawler, "SPIDER_MIDDLEWARES")
+        self._spider = crawler.spider
+        self._outwards = self.middlewares[::-1]
+        self.input_hooks = bind_hooks(self.middlewares, "process_spider_input", 1, self._spider)
+        self._on_exception = [
+            bind_hook(middleware, "process_spider_exception", 2, self._spider)
+            for middleware in self._outwards
+        ]
+        self._last_user_handler = max(
+            (i for i, hook in enumerate(self._on_exception) if hook and not is_built_in(hook)),
+            default=-1,
+        )
+        self._steps = [self._steps_from(i) for i in range(len(self._outwards) + 1)]
+
+    @property
+    def shows_output_to_users(self) -> bool:
+        """Whether any code of a user's sees the requests that callbacks give."""
+        hooks = ("process_spider_output", "process_spider_output_async", "get_processed_request")
+        return any(
+            not is_built_in(hook)
+            for middleware in self.middlewares
+            for name in hooks
+            if (hook := getattr(middleware, name, None)) is not None
+        )
+
+    def drop_first(self, keep: Hook) -> None:
+        """Put a filter of requests in front of all middleware."""
+        steps = self._steps[0]
+        if steps and isinstance(steps[0], _Sieve):
+            steps[0].for_requests.insert(0, keep)
+        else:
+            steps.insert(0, _Sieve([keep]))
+
+    async def process_output(
+        self, response: Response, result: Output, errors: Errors, position: int = 0
+    ) -> Output:
+        """Wrap the result in the middleware from that position on.
+
+        An error that a user's middleware may handle ends the output early and is put in `errors`,
+        so that the middleware further out keeps what it has gathered. Others are raised.
+        """
+        for step in self._steps[position]:
+            if isinstance(step, _Sieve):
+                if isinstance(result, AsyncIterable):
+                    result = step.sift_async(result, response)
+                else:
+                    result = step.sift(result, response)
+                continue
+            result = self._guarded(result, errors, position)
+            position = step.position + 1
+            try:
+                result = await _wrap(step, result, response)
+            except Exception as error:
+                errors.append((error, position))
+                return ()
+        return self._guarded(result, errors, position, last=True)
+
+    async def process_exception(
+        self, response: Response, error: Exception, position: int
+    ) -> tuple[Output, int] | None:
+        """The output that a middleware gives in the error's place, and where it goes on from."""
+        for index in range(position, len(self._on_exception)):
+            hook = self._on_exception[index]
+            if hook is not None and (result := await resolve(hook(response, error))) is not None:
+                return as_output(result), index + 1
+        return None
+
+    async def process_start(self, start: Any) -> AsyncIterable[Any]:
+        """Wrap the output of `start()`. It stays lazy, through hooks of either generation."""
+        result: AsyncIterable[Any] = _as_async(as_output(start))
+        for middleware in self._outwards:
+            modern = bind_hook(middleware, "process_start", 1, self._spider)
+            older = bind_hook(middleware, "process_start_requests", 1, self._spider)
+            if older and (modern is None or is_built_in(modern)):
+                result = _through_plain_hook(older, result)
+            elif modern and (not is_built_in(modern) or _Sieve.of(middleware) != _Sieve()):
+                result = _as_async(as_output(await resolve(modern(result))))
+        return result
+
+    def _steps_from(self, start: int) -> list[_Sieve | _Wrapper]:
+        steps: list[_Sieve | _Wrapper] = []
+        for position, middleware in enumerate(self._outwards[start:], start):
+            plain, asynchronous = (
+                bind_hook(middleware, name, 2, self._spider)
+                if _overrides(middleware, name)
+                else None
+                for name in ("process_spider_output", "process_spider_output_async")
+            )
+            if plain and inspect.isasyncgenfunction(inspect.unwrap(plain)):
+                plain, asynchronous = None, plain
+            if plain or asynchronous:
+                steps.append(_Wrapper(position, plain, asynchronous))
+            elif isinstance(middleware, BaseSpiderMiddleware):
+                if not steps or not isinstance(sieve := steps[-1], _Sieve):
+                    steps.append(sieve := _Sieve())
+                sieve.add(middleware)
+        return steps
+
+    def _guarded(self, result: Output, errors: Errors, position: int, last: bool = False) -> Output:
+        if position > self._last_user_handler and not last:
+            return result
+        if isinstance(result, AsyncIterable):
+            return _catching_async(result, errors, position)
+        return _catching(result, errors, position)
+
+
+def as_output(result: Any) -> Output:
+    """What a callback returned, as something to iterate over."""
+    if result is None:
+        return ()
+    if inspect.isgenerator(result) or isinstance(result, list | tuple):
+        return result
+    if isinstance(result, AsyncIterable):
+        return resolve_each(result)
+    if isinstance(result, Iterable) and not (isinstance(result, str | bytes) or is_item(result)):
+        return result
+    return (result,)
+
+
+def _overrides(middleware: object, name: str) -> bool:
+    return getattr(type(middleware), name, None) is not getattr(BaseSpiderMiddleware, name)
+
+
+async def _wrap(step: _Wrapper, result: Output, response: Response) -> Output:
+    if step.asynchronous and (step.plain is None or isinstance(result, AsyncIterable)):
+        return as_output(step.asynchronous(response, _as_async(result)))
+    assert step.plain is not None
+    if isinstance(result, AsyncIterable):
+        result = await _gathered(result)
+    return as_output(await resolve(step.plain(response, result)))
+
+
+async def _gathered(outputs: AsyncIterable[Any]) -> Iterator[Any]:
+    """For a plain generator, which cannot await: everything first, and any error in its place."""
+    gathered: list[Any] = []
+    errors: Errors = []
+    async for output in _catching_async(outputs, errors, 0):
+        gathered.append(output)
+
+    def replay() -> Iterator[Any]:
+        yield from gathered
+        if errors:
+            raise errors[0][0]
+
+    return replay()
+
+
+async def _through_plain_hook(hook: Hook, start: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    async for run in ready_runs(start):
+        for output in hook(run):
+            yield output
+
+
+def _catching(outputs: Iterable[Any], errors: Errors, position: int) -> Iterator[Any]:
+    try:
+        yield from outputs
+    except Exception as error:
+        errors.append((error, position))
+
+
+async def _catching_async(
+    outputs: AsyncIterable[Any], errors: Errors, position: int
+) -> AsyncIterator[Any]:
+    try:
+        async for output in outputs:
+            yield output
+    except Exception as error:
+        errors.append((error, position))
+
+
+async def _as_async(outputs: Output) -> AsyncIterator[Any]:
+    if isinstance(outputs, AsyncIterable):
+        async for output in outputs:
+            yield output
+    else:
+        for output in outputs:
+            yield output

@@ -1,0 +1,68 @@
+"""One host's queue in the crawl database, with its best requests cached in memory.
+
+Every request that is only in the database sorts at or after `boundary`, so whatever in the heap
+sorts before it is the best there is. A new request stays in the heap until it is committed.
+"""
+
+from __future__ import annotations
+
+import heapq
+import sqlite3
+from collections.abc import Callable, Container
+
+from nephila.engine.scheduler import Entry, RequestQueue
+
+Key = tuple[float, bool, int]
+FIRST: Key = (-float("inf"), False, 0)
+
+_NEXT_ROWS = """
+SELECT rank, is_start, turn, request FROM pending
+WHERE host = ? AND (rank, is_start, turn) >= (?, ?, ?) ORDER BY rank, is_start, turn LIMIT ?
+"""
+
+
+class StoredQueue(RequestQueue):
+    __slots__ = ("boundary", "uncached")
+
+    def __init__(self, uncached: int = 0) -> None:
+        super().__init__()
+        self.uncached = uncached
+        self.boundary = FIRST
+
+    def __len__(self) -> int:
+        return len(self.entries) + self.uncached
+
+    def top_priority(self) -> float:
+        return -self.boundary[0] if self.needs_refill() else super().top_priority()
+
+    def needs_refill(self) -> bool:
+        return self.uncached > 0 and not (self.entries and self.entries[0][:3] < self.boundary)
+
+    def refill(
+        self, db: sqlite3.Connection, host: str, count: int, written: int, leased: Container[int]
+    ) -> None:
+        """Cache the next rows. Those numbered above `written` are in the heap already."""
+        rows = db.execute(_NEXT_ROWS, (host, *self.boundary, count + 1)).fetchall()
+        if len(rows) > count:
+            self.boundary = rows.pop()[:3]
+            ended = False
+        else:
+            ended = True
+        for row in rows:
+            if (number := abs(row[2])) <= written and number not in leased:
+                heapq.heappush(self.entries, row)
+                self.uncached -= 1
+        if ended and self.uncached:
+            raise sqlite3.DatabaseError(f"{self.uncached} pending requests for {host} are missing")
+
+    def trim(self, keep: int, is_written: Callable[[Entry], bool]) -> None:
+        """After a commit, leave to the database all but the best requests."""
+        if not self.uncached and len(self.entries) <= keep:
+            return
+        self.entries.sort()
+        if len(self.entries) > keep:
+            cut = self.entries[keep][:3]
+            self.boundary = min(self.boundary, cut) if self.uncached else cut
+        kept = [e for e in self.entries if e[:3] < self.boundary or not is_written(e)]
+        self.uncached += len(self.entries) - len(kept)
+        self.entries = kept

@@ -1,0 +1,297 @@
+"""The scheduler of a crawl that has a directory.
+
+A job's results wait in its stage and are published together when it settles, which is also when
+its requests meet the dupe filter. So a commit holds a request's removal together with everything
+that came of it, or neither. A request that cannot be stored shares its parent's stage, and the two
+are published as one.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import heapq
+import itertools
+import logging
+import time
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from nephila.engine.dupefilter import RFPDupeFilter
+from nephila.engine.hosts import Host
+from nephila.engine.outcomes import attempt_of, stored_url
+from nephila.engine.scheduler import AssignedSlot, Entry, Job, Scheduler
+from nephila.engine.stored_queue import StoredQueue
+from nephila.http import Request, Response
+from nephila.store import CrawlDirectory
+from nephila.store.codec import NotStorable, dumps
+from nephila.store.crawldb import read_fact
+from nephila.store.requests import pack_request, unpack_request
+from nephila.store.rounds import Round
+from nephila.store.seen import SeenSet
+from nephila.store.stage import Batch, Stage, journal_line
+from nephila.store.states import Attempt, Discovery, Outcome
+
+if TYPE_CHECKING:
+    from nephila.engine.crawler import Crawler
+
+logger = logging.getLogger(__name__)
+
+CACHED_REQUESTS = 20_000  # shared among the hosts
+STAGED_REQUESTS = 5_000  # a callback's further requests spill to disk
+BATCH_BYTES = 24 << 20  # a commit is due at half of this, and leasing pauses at all of it
+BYTES_PER_OBJECT = 700
+
+
+class StoredScheduler(Scheduler):
+    order_setting = "SCHEDULER_DISK_QUEUE"
+    start_room = 1_000_000
+
+    def __init__(self, crawler: Crawler, directory: CrawlDirectory, inputs: str) -> None:
+        super().__init__(crawler)
+        self._spider = crawler.spider
+        self._scratch = directory.scratch
+        self._archives = crawler.settings.getbool("ARCHIVE_RESPONSES")
+        self.db = directory.held(closing(directory.connect()))
+        self.round = Round(directory.writer, self.db, inputs)
+        self.is_first_round = self.round.number == 1
+        self.start_has_ended = self.round.start_has_ended
+        self.seen = SeenSet(self.db, self.round.number)
+        if isinstance(self.df, RFPDupeFilter):
+            self.seen |= self.df.fingerprints
+            self.df.fingerprints = self.seen
+
+        self.batch = Batch(seen=self.seen.unwritten)
+        self.commit_is_due = asyncio.Event()
+        self.callbacks_may_begin = asyncio.Event()
+        self.callbacks_may_begin.set()
+        self.part_way: set[Stage] = set()  # the spider's code has run for these
+        self.none_part_way = asyncio.Event()
+        self._open_starts = 0
+        self._leased: set[int] = set()
+        self._last_chunk = 0
+        self._has_overflow = True
+        self._warned = False
+        self._written = self._last_number = read_fact(self.db, "last_request", 0)
+        self._numbers = itertools.count(self._written + 1)
+        for name, count in self.db.execute("SELECT host, count(*) FROM pending GROUP BY host"):
+            host = self.hosts.get(name)
+            host.queue = StoredQueue(count)
+            self.queued += count
+            self.hosts.offer(host, time.monotonic())
+
+    def seeds(self) -> list[tuple[str, int]]:
+        return self.db.execute("SELECT host, port FROM seeds").fetchall()
+
+    def has_pending_requests(self) -> bool:
+        return self.queued > 0 or self._has_overflow
+
+    def is_backed_up(self) -> bool:
+        # While a commit waits for running callbacks, their requests in memory must still go out.
+        return self.batch.size > BATCH_BYTES and self.callbacks_may_begin.is_set()
+
+    def push(self, request: Request, job: Job | None = None, unfiltered: bool = False) -> None:
+        stage = job.stage if job and job.stage else Stage(self._scratch)
+        if type(request.meta.get("download_slot")) is AssignedSlot:
+            del request.meta["download_slot"]
+        try:
+            stage.requests.append((request, pack_request(request, self._spider), unfiltered))
+        except NotStorable as problem:
+            self._keep_in_memory(request, stage, unfiltered, problem)
+        if len(stage.requests) >= STAGED_REQUESTS:
+            stage.spill_requests()
+        if job is None:
+            self._close(stage)
+
+    def settle(self, job: Job) -> None:
+        super().settle(job)
+        assert job.stage is not None
+        self._close(job.stage, job.request)
+
+    def start_job(self, output: Any) -> Job | None:
+        if isinstance(output, Request):
+            fingerprint = self._crawler.request_fingerprinter.fingerprint(output)
+        else:
+            fingerprint = _digest(dumps(output, lossy=True))
+        if self.round.was_started(fingerprint):
+            return None
+        stage = Stage(self._scratch)
+        stage.is_start = True
+        self._open_starts += 1
+        self.round.note_started(fingerprint, stage)
+        return Job(stage=stage)
+
+    def add_item(self, item: Any, job: Job) -> None:
+        assert job.stage is not None
+        line = journal_line("item", item)
+        if job.request is None or job.request.dont_filter or _is_revisited(job.request):
+            if self.round.was_given(digest := _digest(line)):
+                self._stats.inc_value("item_repeated_count")
+                return
+            self.round.note_given(digest, job.stage)
+        job.stage.journal.add(line)
+
+    def add_seed(self, host: str, port: int) -> None:
+        stage = Stage(self._scratch)
+        stage.write_row("INSERT OR IGNORE INTO seeds VALUES {rows}", host, port)
+        self._close(stage)
+
+    def add_outcome(self, job: Job, result: Response | Request | BaseException) -> None:
+        assert job.stage is not None
+        if (attempt := attempt_of(job.request, result, time.time())) is None:
+            return
+        archived = None
+        if self._archives and isinstance(result, Response):
+            from nephila.store.warc import response_record
+
+            archived = response_record(attempt.url, result, attempt.at)
+        job.stage.add_attempt(attempt, archived)
+
+    def add_refusal(self, url: str, message: str, job: Job | None) -> None:
+        if job is not None and job.stage is not None and (name := stored_url(url)):
+            depth, parent = 0, None
+            if job.request is not None:
+                depth, parent = job.request.meta.get("depth", 0) + 1, stored_url(job.request.url)
+            refusal = Attempt(name, Outcome.REFUSAL, None, message, depth, parent, time.time())
+            job.stage.add_attempt(refusal)
+
+    async def begin_callback(self, job: Job) -> None:
+        assert job.stage is not None
+        if job.stage not in self.part_way:
+            while not self.callbacks_may_begin.is_set():
+                await self.callbacks_may_begin.wait()
+            self.part_way.add(job.stage)
+
+    # For the committer
+
+    def take_batch(self) -> Batch:
+        batch, self.batch = self.batch, Batch()
+        self.seen.writing, self.seen.unwritten = batch.seen, self.batch.seen
+        if batch:
+            batch.facts["last_request"] = dumps(self._last_number)
+        if self.start_has_ended and not self._open_starts and not self.round.start_has_ended:
+            self.round.start_has_ended = True
+            batch.facts["start_ended"] = dumps(True)
+        return batch
+
+    def batch_written(self, batch: Batch) -> None:
+        self.seen.writing = set()
+        self._leased.difference_update(batch.settled)
+        self._written = max([self._written, *batch.pending])
+        hosts = {row[1] for row in batch.pending.values()}
+        for host in filter(None, map(self.hosts.by_name.get, hosts)):
+            if host.queue:
+                host.queue.trim(self._cache_share(), self._is_written)
+        for stage in batch.stages:
+            for action in stage.on_commit:
+                action()
+
+    def admit_overflow(self) -> None:
+        """Queue some of the requests that were spilled; call again after each commit."""
+        if not self._has_overflow:
+            return
+        query = "SELECT id, requests FROM overflow WHERE id > ? ORDER BY id LIMIT 1"
+        row = self.db.execute(query, (self._last_chunk,)).fetchone()
+        if row is None:
+            self._has_overflow = any(stage.overflow for stage in self.batch.stages)
+            return
+        self._last_chunk, chunk = row
+        stage = Stage(self._scratch)
+        stage.write_row("DELETE FROM overflow WHERE id IN (VALUES {rows})", self._last_chunk)
+        for line in chunk.splitlines():
+            request = unpack_request(line[1:], self._spider)
+            stage.requests.append((request, line[1:], line.startswith(b"1")))
+        self._close(stage)
+        self.commit_is_due.set()
+
+    def _close(self, stage: Stage, parent: Request | None = None) -> None:
+        """One of the stage's jobs is done. After the last, publish it."""
+        stage.open_jobs -= 1
+        if stage.open_jobs:
+            return
+        batch = self.batch
+        parent_url = None if parent is None else stored_url(parent.url)
+        self.seen.release(stage.seen)
+        for request, packed, unfiltered in stage.requests:
+            if unfiltered or self._admit(request):
+                host, entry = self._enqueue(request, packed, "disk")
+                self._last_number = abs(entry[2])
+                batch.pending[self._last_number] = (self._last_number, host.name, *entry)
+                batch.size += len(packed) + BYTES_PER_OBJECT
+                if url := stored_url(request.url):
+                    batch.found.append(Discovery(url, request.meta.get("depth", 0), parent_url))
+        stage.requests.clear()
+        for number in stage.settled:
+            if batch.pending.pop(number, None):
+                self._leased.discard(number)
+            else:
+                batch.settled.append(number)
+        batch.stages.append(stage)
+        batch.size += stage.size + BYTES_PER_OBJECT
+        self._open_starts -= stage.is_start
+        self._has_overflow |= stage.overflow is not None
+        if batch.size * 2 > BATCH_BYTES or stage.overflow:
+            self.commit_is_due.set()
+        self.part_way.discard(stage)
+        if not self.part_way:
+            self.none_part_way.set()
+
+    def _admit(self, request: Request) -> bool:
+        if (
+            not self.is_first_round
+            and isinstance(self.df, RFPDupeFilter)
+            and _is_revisited(request)
+        ):
+            self.seen.discard_if_from_earlier_round(self.df.key_of(request))
+        return super()._admit(request)
+
+    def _keep_in_memory(
+        self, request: Request, stage: Stage, unfiltered: bool, problem: NotStorable
+    ) -> None:
+        self._stats.inc_value("scheduler/unserializable")
+        if not self._warned:
+            self._warned = True
+            logger.warning(
+                "%s cannot be stored, as it has %s. The page that gave such a request is committed "
+                "only together with it, and is fetched again if the crawl stops before that.",
+                request,
+                problem,
+            )
+        with self.seen.held_in(stage.seen):
+            admitted = unfiltered or self._admit(request)
+        if admitted:
+            stage.open_jobs += 1
+            self._enqueue(request, (request, stage), "memory")
+
+    def _new_queue(self) -> StoredQueue:
+        return StoredQueue()
+
+    def _dequeue(self, host: Host) -> Job:
+        queue: StoredQueue = host.queue
+        while queue.needs_refill():
+            count = min(self._cache_share(), 256)
+            queue.refill(self.db, host.name, count, self._written, self._leased)
+        _, _, turn, kept = heapq.heappop(queue.entries)
+        if not isinstance(kept, bytes):
+            self._stats.inc_value("scheduler/dequeued/memory")
+            return Job(kept[0], host, kept[1])
+        self._stats.inc_value("scheduler/dequeued/disk")
+        self._leased.add(abs(turn))
+        stage = Stage(self._scratch)
+        stage.settled.append(abs(turn))
+        return Job(unpack_request(kept, self._spider), host, stage)
+
+    def _cache_share(self) -> int:
+        return max(2, min(2_000, CACHED_REQUESTS // len(self.hosts.by_name)))
+
+    def _is_written(self, entry: Entry) -> bool:
+        return abs(entry[2]) <= self._written and isinstance(entry[3], bytes)
+
+
+def _is_revisited(request: Request) -> bool:
+    """Whether each round asks for it again."""
+    return bool(request.meta.get("is_start_request") or request.meta.get("revisit"))
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=16).digest()

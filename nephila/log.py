@@ -1,0 +1,181 @@
+"""The log: where it goes, and keeping it safe to read.
+
+Whatever a line holds, a terminal gets text and not control codes, and no password in a URL.
+A traceback shows the user's frames and not Nephila's.
+"""
+
+from __future__ import annotations
+
+import io
+import logging
+import re
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from nephila.exceptions import CrawlError, UsageError
+from nephila.settings import BaseSettings, Settings
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_USERINFO = re.compile(r"(?<=://)[^/?#\s]{1,500}@")
+_OURS = re.escape(str(Path(__file__).parent))
+_PLUMBING = re.compile(rf"({_OURS}|.*[\\/](twisted|asyncio))[\\/]|<frozen ")
+
+_handler: logging.Handler | None = None
+_borrowers = 0
+_borrowing = threading.Lock()
+
+
+def printable(text: str) -> str:
+    """The text with control characters, which a terminal would obey, written as escapes."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def describe(error: BaseException) -> str:
+    """An error in one line, with the place in the user's code where it arose."""
+    if isinstance(error, UsageError | CrawlError):
+        return str(error)
+    text = f"{type(error).__name__}: {error}"
+    frames = _users_frames(traceback.extract_tb(error.__traceback__))
+    own = [f for f in frames if "site-packages" not in f.filename and _is_not_standard(f.filename)]
+    if own and not isinstance(error, SyntaxError):
+        text += f" ({own[-1].filename}, line {own[-1].lineno})"
+    return text
+
+
+class Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        record.exc_text = None  # another handler's rendering
+        return printable(_USERINFO.sub("", super().format(record)))
+
+    def formatException(self, ei: Any) -> str:
+        if ei[1] is None:
+            return super().formatException(ei)
+        report = traceback.TracebackException(*ei, compact=True)
+        link: traceback.TracebackException | None = report
+        while link is not None:
+            if frames := _users_frames(link.stack):
+                link.stack = traceback.StackSummary.from_list(frames)
+            link = link.__cause__ or link.__context__
+        return "".join(report.format()).rstrip("\n")
+
+
+def configure_logging(
+    settings: BaseSettings | Mapping[str, Any] | None = None, install_root_handler: bool = True
+) -> None:
+    """Send the root logger's records where the LOG_ settings say, replacing an earlier call's."""
+    global _handler
+    chosen = settings if isinstance(settings, Settings) else Settings(settings)
+    logging.captureWarnings(True)
+    if not (install_root_handler and chosen.getbool("LOG_INSTALL_ROOT_HANDLER")):
+        return
+    level, handler = _level(chosen), _new_handler(chosen)
+    handler.setFormatter(Formatter(chosen["LOG_FORMAT"], chosen["LOG_DATEFORMAT"]))
+    handler.setLevel(level)
+    _remove_handler()
+    _handler = handler
+    logging.root.addHandler(handler)
+    logging.root.setLevel(level)
+    for chatty in ("asyncio", "filelock"):
+        logging.getLogger(chatty).setLevel(max(level, logging.INFO))
+    if chosen.getbool("LOG_STDOUT"):
+        sys.stdout = _LinesToLog()
+
+
+def reconfigure_logging(settings: BaseSettings) -> None:
+    """Apply a spider's own LOG_ settings, if the log is ours to configure."""
+    if _handler in logging.root.handlers and _sets_logging(settings, at_least=30, below=40):
+        configure_logging(settings)
+
+
+def logs_to_terminal() -> bool:
+    return type(_handler) is logging.StreamHandler and _handler.level <= logging.ERROR
+
+
+@contextmanager
+def borrowed_logging(settings: BaseSettings) -> Iterator[None]:
+    """Log for the length of a crawl, unless the program has its own logging and asked for none."""
+    global _borrowers
+    with _borrowing:
+        level = logging.root.level
+        borrows = _borrowers > 0 or not logging.root.handlers or _sets_logging(settings, 1)
+        if borrows:
+            configure_logging(settings)
+            _borrowers += 1
+    try:
+        yield
+    finally:
+        with _borrowing:
+            _borrowers -= borrows
+            if borrows and not _borrowers:
+                _remove_handler()
+                logging.root.setLevel(level)
+                logging.captureWarnings(False)
+
+
+def failure_to_exc_info(failure: Any) -> tuple[Any, Any, Any] | None:
+    if hasattr(failure, "getTracebackObject"):
+        return failure.type, failure.value, failure.getTracebackObject()
+    return None
+
+
+class LevelCounter(logging.Handler):
+    """Counts records as the stats log_count/LEVEL."""
+
+    def __init__(self, stats: Any) -> None:
+        super().__init__()
+        self._stats = stats
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._stats.inc_value(f"log_count/{record.levelname}")
+
+
+class _LinesToLog(io.TextIOBase):
+    def write(self, text: str) -> int:
+        for line in text.rstrip().splitlines():
+            logging.getLogger("stdout").info(line)
+        return len(text)
+
+
+def _sets_logging(settings: BaseSettings, at_least: int, below: int = sys.maxsize) -> bool:
+    names = (name for name in settings if name.startswith("LOG_"))
+    return any(at_least <= (settings.getpriority(name) or 0) < below for name in names)
+
+
+def _level(settings: BaseSettings) -> int:
+    level = str(settings["LOG_LEVEL"]).upper()
+    if level.isdecimal():
+        return int(level)
+    if level not in logging.getLevelNamesMapping():
+        raise UsageError(f"The log level is DEBUG, INFO, WARNING, ERROR or CRITICAL, not {level}")
+    return logging.getLevelNamesMapping()[level]
+
+
+def _new_handler(settings: BaseSettings) -> logging.Handler:
+    if path := settings["LOG_FILE"]:
+        mode = "a" if settings.getbool("LOG_FILE_APPEND") else "w"
+        try:
+            return logging.FileHandler(path, mode, settings["LOG_ENCODING"], errors="replace")
+        except OSError as error:
+            raise UsageError(f"Cannot write the log to {path}: {error.strerror}") from error
+    return logging.StreamHandler() if settings.getbool("LOG_ENABLED") else logging.NullHandler()
+
+
+def _remove_handler() -> None:
+    global _handler
+    if _handler is not None:
+        logging.root.removeHandler(_handler)
+        _handler.close()
+        _handler = None
+
+
+def _users_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
+    return [frame for frame in stack if not _PLUMBING.match(frame.filename)]
+
+
+def _is_not_standard(filename: str) -> bool:
+    return not filename.startswith(str(Path(traceback.__file__).parent))

@@ -1,0 +1,104 @@
+"""Finding the project that a folder is in, and its settings."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import sys
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+from nephila.exceptions import UsageError
+from nephila.settings import Settings
+
+DATA_FOLDER = ".scrapy"
+
+
+class Project(NamedTuple):
+    root: Path
+    settings_modules: dict[str, str]  # by name; "default" is the usual one
+    data_folders: dict[str, str]
+
+
+def find_project(start: Path | None = None) -> Project | None:
+    """The nearest folder upwards with a scrapy.cfg, or a pyproject.toml that names settings."""
+    here = (start or Path.cwd()).absolute()
+    for folder in (here, *here.parents):
+        if project := _from_pyproject(folder) or _from_cfg(folder):
+            return project
+    return None
+
+
+def closest_scrapy_cfg(path: str | os.PathLike[str] = ".") -> str:
+    project = find_project(Path(path))
+    found = project and project.root / "scrapy.cfg"
+    return str(found) if found and found.exists() else ""
+
+
+def inside_project() -> bool:
+    return bool(_variable("SETTINGS_MODULE") or find_project())
+
+
+def get_project_settings() -> Settings:
+    """The defaults under the project's settings module. The project's root becomes importable."""
+    project, module = find_project(), _variable("SETTINGS_MODULE")
+    if project is not None:
+        if str(project.root) not in sys.path:
+            sys.path.append(str(project.root))
+        name = _variable("PROJECT")
+        if not module and name and name not in project.settings_modules:
+            raise UsageError(f"The project in {project.root} has no settings named {name!r}")
+        module = module or project.settings_modules.get(name or "default")
+    settings = Settings()
+    if module:
+        settings.setmodule(module, "project")
+    return settings
+
+
+def data_path(path: str | os.PathLike[str], createdir: bool = False) -> str:
+    """A relative path as it lies in the project's data folder, or in ./.scrapy outside one."""
+    project = find_project()
+    folder = Path(DATA_FOLDER)
+    if project is not None:
+        own = project.data_folders.get(_variable("PROJECT") or "default")
+        folder = project.root / (own or DATA_FOLDER)
+    if createdir:
+        (folder / path).mkdir(parents=True, exist_ok=True)
+    return str(folder / path)
+
+
+def _variable(name: str) -> str | None:
+    return os.environ.get(f"NEPHILA_{name}") or os.environ.get(f"SCRAPY_{name}")
+
+
+def _from_cfg(folder: Path) -> Project | None:
+    path = folder / "scrapy.cfg"
+    if not path.is_file():
+        return None
+    config = configparser.ConfigParser(
+        interpolation=None, inline_comment_prefixes=("#", ";"), strict=False
+    )
+    try:
+        # Only the comments are likely to be in a local code page.
+        config.read_string(path.read_text("utf-8-sig", errors="replace"), str(path))
+    except configparser.Error as error:
+        raise UsageError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
+    sections = {name.strip().lower(): dict(config[name]) for name in config.sections()}
+    return Project(folder, sections.get("settings", {}), sections.get("datadir", {}))
+
+
+def _from_pyproject(folder: Path) -> Project | None:
+    path = folder / "pyproject.toml"
+    text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+    if "tool.nephila" not in text and "tool.scrapy" not in text:
+        return None
+    try:
+        tools = tomllib.loads(text).get("tool", {})
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"Cannot read {path}: {error}") from None
+    table = tools.get("nephila") or tools.get("scrapy") or {}
+    if not (modules := table.get("settings")):
+        return None
+    named = {"default": modules} if isinstance(modules, str) else modules
+    return Project(folder, named, table.get("datadir", {}))

@@ -1,0 +1,95 @@
+"""Settings that will not do what their author hopes: misspelt ones, and Scrapy's that we ignore."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from nephila.settings import BaseSettings, default_settings
+
+# Scrapy's settings that have no effect here. A name that ends in _ stands for all that begin so.
+IGNORED = [
+    "ASYNCIO_EVENT_LOOP",
+    "AWS_",
+    "CONCURRENT_REQUESTS_PER_IP",
+    "DEFAULT_ITEM_CLASS",
+    "DNS_RESOLVER",
+    "DOWNLOADER",
+    "DOWNLOADER_CLIENTCONTEXTFACTORY",
+    "DOWNLOADER_CLIENT_TLS_",
+    "DOWNLOAD_TLS_",
+    "EDITOR",
+    "FEED_STORAGES",
+    "FEED_STORAGE_",
+    "FEED_TEMPDIR",
+    "FILES_STORE_",
+    "FTP_",
+    "GCS_PROJECT_ID",
+    "HTTP2_",
+    "HTTPCACHE_DBM_MODULE",
+    "HTTPX_",
+    "IMAGES_STORE_",
+    "ITEM_PROCESSOR",
+    "LOG_COLOR",
+    "LOG_SHORT_NAMES",
+    "LOG_VERSIONS",
+    "MAIL_",
+    "MEMDEBUG_",
+    "MEMUSAGE_",
+    "PERIODIC_LOG_",
+    "REMOTE_CONTROL_",
+    "ROBOTSTXT_PARSER",
+    "SCHEDULER",
+    "SCHEDULER_DEBUG",
+    "SCHEDULER_PRIORITY_QUEUE",
+    "SCHEDULER_START_",
+    "SPIDER_CONTRACTS",
+    "STATSMAILER_RCPTS",
+    "TELNETCONSOLE_",
+    "TWISTED_DNS_RESOLVER",
+    "TWISTED_REACTOR",
+]
+# Scrapy's settings that ask for what Nephila does anyway, or that only tune its own insides.
+_MOOT = {
+    "FORCE_CRAWLER_PROCESS",
+    "REACTOR_THREADPOOL_MAXSIZE",
+    "REQUEST_FINGERPRINTER_IMPLEMENTATION",
+    "WARN_ON_GENERATOR_RETURN_VALUE",
+}
+_AS_IT_IS = {
+    "TWISTED_REACTOR": "AsyncioSelectorReactor",
+    "SCHEDULER_PRIORITY_QUEUE": "DownloaderAwarePriorityQueue",
+}
+
+
+def remarks_on(settings: BaseSettings) -> Iterator[str]:
+    known = {name for name in vars(default_settings) if name.isupper()}
+    ignored = []
+    for name in settings:
+        if name in known or name in _MOOT or not isinstance(name, str):
+            continue
+        if _is_ignored(name):
+            if _asks_for_something(name, settings[name]):
+                ignored.append(name)
+        elif meant := _near_miss(name, known):
+            yield f"{name} is not one of Nephila's settings; did you mean {meant}?"
+    if ignored:
+        yield f"Nephila does not act on these settings of Scrapy's: {', '.join(sorted(ignored))}"
+
+
+def _is_ignored(name: str) -> bool:
+    return any(name == n or (n.endswith("_") and name.startswith(n)) for n in IGNORED)
+
+
+def _asks_for_something(name: str, value: object) -> bool:
+    if name in _AS_IT_IS:
+        return not str(value).endswith(_AS_IT_IS[name])
+    return str(value).lower() not in ("", "0", "false", "none", "[]", "{}")
+
+
+def _near_miss(name: str, known: set[str]) -> str | None:
+    """Projects keep settings of their own, so only a slip of a letter or two counts."""
+    for match in get_close_matches(name.upper(), known, n=1, cutoff=0.88):
+        if abs(len(match) - len(name)) <= 2:
+            return match
+    return None

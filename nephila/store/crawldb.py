@@ -1,0 +1,92 @@
+"""The crawl database's tables, and connections to it."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from nephila.store.codec import dumps, loads
+
+SCHEMA = """
+-- Single values by name: the round, the spider's state, cookies.
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+
+-- How much of each segment's files is committed.
+CREATE TABLE IF NOT EXISTS segments (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
+    journal_bytes INTEGER NOT NULL, archive_bytes INTEGER NOT NULL
+);
+
+-- A request stays here until its results are committed.
+CREATE TABLE IF NOT EXISTS pending (
+    id INTEGER PRIMARY KEY, host TEXT NOT NULL,
+    rank NUMERIC NOT NULL, is_start INTEGER NOT NULL, turn INTEGER NOT NULL, request BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS pending_in_order ON pending (host, rank, is_start, turn);
+
+-- Requests of a callback that gave very many, in chunks that have not met the dupe filter yet.
+CREATE TABLE IF NOT EXISTS overflow (id INTEGER PRIMARY KEY AUTOINCREMENT, requests BLOB NOT NULL);
+
+CREATE TABLE IF NOT EXISTS seen (
+    fingerprint BLOB PRIMARY KEY, round INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- What start() has given in this round, a row each time.
+CREATE TABLE IF NOT EXISTS started (fingerprint BLOB NOT NULL);
+
+-- Digests of the items from pages that each round asks for again.
+CREATE TABLE IF NOT EXISTS given (digest BLOB PRIMARY KEY, round INTEGER NOT NULL) WITHOUT ROWID;
+
+-- Addresses that the user asked for, which the address guard trusts.
+CREATE TABLE IF NOT EXISTS seeds (host TEXT, port INTEGER, PRIMARY KEY (host, port)) WITHOUT ROWID;
+
+-- Every URL and what became of it. `key` and `parent` are 64 bits of a URL's fingerprint.
+CREATE TABLE IF NOT EXISTS urls (
+    id INTEGER PRIMARY KEY, key INTEGER NOT NULL UNIQUE, url TEXT NOT NULL,
+    state TEXT NOT NULL, depth INTEGER NOT NULL, parent INTEGER,
+    outcome TEXT, status INTEGER, detail TEXT, tried_at REAL
+);
+"""
+
+# One statement for many rows: sqlite3 gives up the GIL for each step, and winning it back from a
+# busy reactor thread row by row would take far longer than the writing.
+ROWS_PER_STATEMENT = 500
+
+
+def connect(path: Path, writable: bool = False) -> sqlite3.Connection:
+    """A connection in autocommit mode, for one thread at a time."""
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=60)
+    db.execute("PRAGMA trusted_schema = OFF")
+    if writable:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA cache_size = -16000")
+        db.execute("PRAGMA journal_size_limit = 67108864")
+    return db
+
+
+def execute_rows(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+    """Run a statement in which `{rows}` stands for a list of parenthesised rows."""
+    for start in range(0, len(rows), ROWS_PER_STATEMENT):
+        chunk = rows[start : start + ROWS_PER_STATEMENT]
+        marks = f"({','.join('?' * len(chunk[0]))})"
+        sql = statement.replace("{rows}", ",".join([marks] * len(chunk)))
+        db.execute(sql, list(chain.from_iterable(chunk)))
+
+
+def read_fact(
+    db: sqlite3.Connection, name: str, default: Any = None, with_classes: bool = False
+) -> Any:
+    row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+    return default if row is None else loads(row[0], with_classes)
+
+
+def write_facts(db: sqlite3.Connection, **facts: Any) -> None:
+    write_packed_facts(db, {name: dumps(value) for name, value in facts.items()})
+
+
+def write_packed_facts(db: sqlite3.Connection, facts: dict[str, bytes]) -> None:
+    execute_rows(db, "INSERT OR REPLACE INTO facts VALUES {rows}", list(facts.items()))

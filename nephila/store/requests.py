@@ -1,0 +1,50 @@
+"""Requests as the crawl database keeps them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nephila.http import Headers, Request
+from nephila.http.request import request_from_dict
+from nephila.store.codec import NotStorable, dumps, loads
+
+_DEFAULTS = {"method": "GET", "encoding": "utf-8"}
+
+
+def pack_request(request: Request, spider: Any) -> bytes:
+    """Raises NotStorable if the request would not come back as it is."""
+    try:
+        fields = request.to_dict(spider=spider)
+    except ValueError:
+        raise NotStorable("a callback that is not a method of the spider") from None
+    if "<locals>" in fields.get("_class", ""):
+        raise NotStorable("a Request class that is not defined at the top of a module")
+    fields["headers"] = [
+        text.decode("latin-1") for pair in request.headers.pairs() for text in pair
+    ]
+    # A header set to None is one that middleware must not fill in.
+    fields["unset"] = [n.decode("latin-1") for n, values in request.headers.items() if not values]
+    if vars(request):
+        fields["attributes"] = vars(request)
+    return dumps(
+        {
+            name: value
+            for name, value in fields.items()
+            if (value and value != _DEFAULTS.get(name)) or name not in _OMITTED_IF_EMPTY
+        }
+    )
+
+
+def unpack_request(data: bytes, spider: Any) -> Request:
+    fields = loads(data, with_classes=True)
+    texts = [text.encode("latin-1") for text in fields.pop("headers", ())]
+    request = request_from_dict(fields, spider=spider)
+    request.headers = Headers.from_pairs(list(zip(texts[::2], texts[1::2], strict=True)))
+    for name in fields.get("unset", ()):
+        request.headers[name] = None
+    if "attributes" in fields:
+        vars(request).update(fields["attributes"])
+    return request
+
+
+_OMITTED_IF_EMPTY = {*Request.attributes, "unset"}

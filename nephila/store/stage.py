@@ -1,0 +1,113 @@
+"""Results on their way to the disk.
+
+A Stage holds one request's results while its callback and pipelines run, and no one else sees them.
+When they finish it is published into the current Batch, and a commit writes a Batch whole or not
+at all.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from nephila.store.codec import dumps
+from nephila.store.states import Attempt, Discovery
+
+SPILL_BYTES = 4 << 20
+
+Row = tuple[Any, ...]
+
+
+def journal_line(kind: str, value: Any) -> bytes:
+    return b'{"%b":%b}\n' % (kind.encode(), dumps(value, lossy=True))
+
+
+class Spool:
+    """Chunks of bytes, in memory until they are many and then in a nameless file."""
+
+    __slots__ = ("_chunks", "_file", "_folder", "_lengths", "_spilled", "size")
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._chunks: list[bytes] = []
+        self._file: IO[bytes] | None = None
+        self._lengths: list[int] = []
+        self._spilled = 0
+        self.size = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._chunks.append(chunk)
+        self.size += len(chunk)
+        if self.size - self._spilled > SPILL_BYTES:
+            self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            self._lengths.append(self._file.write(b"".join(self._chunks)))
+            self._chunks.clear()
+            self._spilled = self.size
+
+    def drain(self) -> Iterator[bytes]:
+        """Everything, once, in pieces that each end where a chunk ended."""
+        if self._file is not None:
+            with self._file as file:
+                file.seek(0)
+                yield from map(file.read, self._lengths)
+        yield from self._chunks
+
+
+class Stage:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self.open_jobs = 1  # more when requests that cannot be stored share their parent's stage
+        self.is_start = False
+        self.requests: list[tuple[Any, bytes, bool]] = []
+        self.settled: list[int] = []
+        self.seen: list[Any] = []
+        self.attempts: list[tuple[Attempt, int | None]] = []  # with the offset in `archive`
+        self.rows: list[tuple[str, Row]] = []
+        self.on_commit: list[Callable[[], None]] = []
+        self.journal = Spool(scratch)
+        self.archive: Spool | None = None
+        self.overflow: Spool | None = None
+
+    @property
+    def size(self) -> int:
+        return self.journal.size + (self.archive.size if self.archive else 0)
+
+    def record(self, kind: str, value: Any) -> None:
+        """Add {kind: value} to the journal."""
+        self.journal.add(journal_line(kind, value))
+
+    def write_row(self, statement: str, *row: Any) -> None:
+        """Have the commit run a statement on the crawl database, `{rows}` standing for the row."""
+        self.rows.append((statement, row))
+
+    def add_attempt(self, attempt: Attempt, archived: bytes | None = None) -> None:
+        offset = None
+        if archived is not None:
+            self.archive = self.archive or Spool(self._scratch)
+            offset = self.archive.size
+            self.archive.add(archived)
+        self.attempts.append((attempt, offset))
+
+    def spill_requests(self) -> None:
+        self.overflow = self.overflow or Spool(self._scratch)
+        self.overflow.add(b"".join(b"%d%b\n" % (flag, data) for _, data, flag in self.requests))
+        self.requests.clear()
+
+
+@dataclass
+class Batch:
+    """Everything published since the last commit."""
+
+    stages: list[Stage] = field(default_factory=list)
+    pending: dict[int, Row] = field(default_factory=dict)
+    settled: list[int] = field(default_factory=list)
+    seen: set[Any] = field(default_factory=set)
+    found: list[Discovery] = field(default_factory=list)
+    facts: dict[str, bytes] = field(default_factory=dict)
+    size: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.stages or self.facts)
