@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABCMeta
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, KeysView, MutableMapping
 from copy import deepcopy
 from functools import cache
 from pprint import pformat
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 
 class Field(dict[str, Any]):
     """A field's metadata, such as its serializer or its loader's processors."""
+
+
+def _register_if_in_use() -> None:
+    """Users' pipelines call itemadapter themselves. It is too heavy to import for all."""
+    if hasattr(sys.modules.get("itemadapter"), "ItemAdapter"):
+        adapter_class()
 
 
 class ItemMeta(ABCMeta):
@@ -31,6 +38,8 @@ class ItemMeta(ABCMeta):
         for ancestor in reversed(cls.__mro__):
             fields.update(vars(ancestor).get("_own_fields", {}))
         cls.fields = fields  # type: ignore[attr-defined]
+        if fields:
+            _register_if_in_use()
         return cls
 
 
@@ -40,6 +49,7 @@ class Item(MutableMapping[str, Any], metaclass=ItemMeta):
     fields: dict[str, Field]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
+        _register_if_in_use()
         self._values: dict[str, Any] = {}
         for key, value in dict(*args, **kwargs).items():
             self[key] = value
@@ -70,6 +80,9 @@ class Item(MutableMapping[str, Any], metaclass=ItemMeta):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
+
+    def keys(self) -> KeysView[str]:
+        return self._values.keys()
 
     __hash__ = object.__hash__
 

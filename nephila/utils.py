@@ -10,7 +10,7 @@ from nephila.items import Item
 
 T = TypeVar("T")
 
-_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0b\x0c\x0e-\x1f\x00]")
+_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def to_bytes(text: str | bytes, encoding: str | None = None, errors: str = "strict") -> bytes:

@@ -12,7 +12,7 @@ from hashlib import sha1
 from typing import Any, Self
 
 from nephila.http.request import Request
-from nephila.http.urls import canonical_url
+from nephila.http.urls import LONGEST_CACHED, canonical_url
 from nephila.utils import to_bytes
 
 
@@ -44,7 +44,11 @@ def fingerprint(
 
 def url_fingerprint(url: str) -> bytes:
     """The fingerprint of a GET of the URL with no body."""
-    return _page_fingerprint(url.partition("#")[0])
+    if "#" in url:
+        url = url.partition("#")[0]
+    if len(url) > LONGEST_CACHED:
+        return _page_fingerprint.__wrapped__(url)
+    return _page_fingerprint(url)
 
 
 @lru_cache(maxsize=32768)

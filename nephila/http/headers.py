@@ -22,7 +22,11 @@ class Headers(dict[bytes, list[bytes]]):
     def __init__(self, seq: HeadersLike | None = None, encoding: str = "utf-8") -> None:
         if encoding != "utf-8":
             self.encoding = encoding
-        if seq:
+        if isinstance(seq, Headers):
+            dict.update(self, {key: values[:] for key, values in dict.items(seq)})
+            if seq._spellings:
+                self._spellings = seq._spellings.copy()
+        elif seq:
             self.update(seq)
 
     @classmethod
@@ -119,8 +123,8 @@ class Headers(dict[bytes, list[bytes]]):
     def appendlist(self, key: str | bytes, value: Any) -> None:
         self[key] = self.getlist(key) + self.normvalue(value)
 
-    def pop(self, key: str | bytes, def_val: Any = None) -> Any:  # type: ignore[override]
-        return dict.pop(self, self.normkey(key), def_val)
+    def pop(self, key: str | bytes, *default: Any) -> Any:  # type: ignore[override]
+        return dict.pop(self, self.normkey(key), *default)
 
     def update(self, seq: HeadersLike) -> None:  # type: ignore[override]
         """Replace the values of the given names; a name given twice gets both values."""

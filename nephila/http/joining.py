@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from urllib.parse import urljoin
 
-from nephila.http.urls import is_plain
+from nephila.http.urls import LONGEST_CACHED, PLAIN_TAIL, is_plain, safe_url
 
-_split_base = re.compile(r"((https?):[/][/][^/?#]*)([^?#]*)(\?[^#]*)?").match
+_split_base = re.compile(r"((https?)://[^/?#]*)([^?#]*)(\?[^#]*)?").match
 _split_reference = re.compile(r"([^?#]*)(\?[^#]*)?(#.*)?", re.DOTALL).match
 _has_scheme = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*):").match
-_needs_care = re.compile(r"\A(?:[\x00- .?#]|//|[^/]*:)|[\\\t\n\r]|/\.|[?#]\Z|\?#").search
+_is_simple = re.compile(
+    r"(?![^/]*:|//)(?=[^\0- ?#])(?:/?+(?!\.)[^\0-\x1f\\/?#]*+)++"
+    r"(?:\?[^\0-\x1f#]++)?(?:#[^\0-\x1f]++)?"
+).fullmatch
+_is_plain_fragment = re.compile(PLAIN_TAIL, re.ASCII).fullmatch
+_is_absolute = re.compile(r"(?!javascript:)[a-z][a-z0-9+.-]*://|data:|about:").match
 _CONTROLS_AND_SPACE = "".join(map(chr, range(33)))
 _TABS_AND_NEWLINES = dict.fromkeys(b"\t\n\r")
 
@@ -22,23 +28,52 @@ class Base:
     to another page than a browser goes to: backslashes, empty path segments, an empty query.
     """
 
-    __slots__ = ("_path", "_query", "_scheme", "folder", "origin", "url")
+    __slots__ = ("_folder", "_origin", "_page", "_path", "_query", "_scheme", "encoding", "url")
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, encoding: str = "utf-8") -> None:
         self.url = url
+        self.encoding = encoding
         match = _split_base(url)
-        self.origin, self._scheme, self._path, self._query = match.groups("") if match else [""] * 4
-        self.folder = self.origin + (self._path[: self._path.rfind("/") + 1] or "/")
+        parts = match.groups("") if match else ("",) * 4
+        self._origin, self._scheme, self._path, self._query = parts
+        self._page = url.partition("#")[0]
+        self._folder = self._origin + (self._path[: self._path.rfind("/") + 1] or "/")
 
     def join(self, reference: str) -> str:
-        """ValueError if the reference has a malformed host."""
-        if not reference or not self.origin:
+        """The absolute URL, unescaped. ValueError if the reference has a malformed host."""
+        if not reference or not self._origin:
             return urljoin(self.url, reference)
-        if not _needs_care(reference):
-            return (self.origin if reference[0] == "/" else self.folder) + reference
-        if is_plain(reference):
-            return reference
-        return self._join_carefully(reference)
+        if _is_simple(reference):
+            return (self._origin if reference[0] == "/" else self._folder) + reference
+        return reference if is_plain(reference) else self._join_carefully(reference)
+
+    def resolve(self, href: str) -> str:
+        """The URL that a Request for the link has, or "" if no request can be made.
+
+        Pages share most of their links. So answers are cached without the fragment, under no
+        more of the base than the href depends on.
+        """
+        if not href or not self._origin or len(href) > LONGEST_CACHED:
+            return self._resolve_afresh(href)
+        if "#" in href:
+            head, _, fragment = href.partition("#")
+            if not _is_plain_fragment(fragment) or "\0" <= head[-1:] <= " ":
+                return self._resolve_afresh(href)
+            url = self.resolve(head) if head else _resolve(self._page, "", self.encoding)
+            return url and f"{url}#{fragment}"
+        first = href[0]
+        if first == "/" or href.startswith(("http://", "https://")):
+            return _resolve(self._origin, href, self.encoding)
+        if first == "?" or first <= " " or ":" in href:
+            return _resolve(self._page, href, self.encoding)
+        return _resolve(self._folder, href, self.encoding)
+
+    def _resolve_afresh(self, href: str) -> str:
+        try:
+            url = safe_url(self.join(href.strip(_CONTROLS_AND_SPACE)), self.encoding)
+        except ValueError:
+            return ""
+        return url if _is_absolute(url) else ""
 
     def _join_carefully(self, reference: str) -> str:
         cleaned = reference.lstrip(_CONTROLS_AND_SPACE).translate(_TABS_AND_NEWLINES)
@@ -53,14 +88,21 @@ class Base:
         path, query, fragment = match.groups("")
         path = path.replace("\\", "/")
         if scheme != self._scheme or path.startswith("//"):
+            if not path.strip("/"):
+                raise ValueError(f"The URL has no host: {reference!r}")
             return urljoin(self.url, f"{scheme}://{path.lstrip('/')}{query}{fragment}")
         if not path:
             path, query = self._path, query or self._query
         elif path[0] == "/":
             path = _without_dot_segments(path)
         else:
-            path = _without_dot_segments(self.folder[len(self.origin) :] + path)
-        return "".join([self.origin, path, *(part for part in (query, fragment) if len(part) > 1)])
+            path = _without_dot_segments(self._folder[len(self._origin) :] + path)
+        return "".join([self._origin, path, *(part for part in (query, fragment) if len(part) > 1)])
+
+
+@lru_cache(maxsize=32768)
+def _resolve(base_url: str, href: str, encoding: str) -> str:
+    return Base(base_url, encoding)._resolve_afresh(href)
 
 
 def _without_dot_segments(path: str) -> str:

@@ -166,9 +166,11 @@ class Request:
 
     def replace(self, *args: Any, cls: type[Request] | None = None, **kwargs: Any) -> Self:
         """A request like this one but for the given arguments. It has the same origin."""
+        cls = cls or type(self)
         for name in self.attributes:
-            kwargs.setdefault(name, getattr(self, name))
-        request = (cls or type(self))(*args, **kwargs)
+            if name not in kwargs and name in cls.attributes:
+                kwargs[name] = getattr(self, name)
+        request = cls(*args, **kwargs)
         request.origin = self.origin
         return request  # type: ignore[return-value]
 

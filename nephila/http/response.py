@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from w3lib.encoding import html_to_unicode
+
+from nephila.components import load_object
 from nephila.exceptions import NotSupported
 from nephila.http.headers import Headers, HeadersLike
 from nephila.http.joining import Base
 from nephila.http.link import Link
-from nephila.http.request import Callback, Request
-from nephila.http.urls import redact
+from nephila.http.request import Callback, Cookies, Request
+from nephila.http.urls import query_encoding, redact
+from nephila.utils import global_object_name
 
 if TYPE_CHECKING:
     from nephila.http.selector import Selector, SelectorList
@@ -106,12 +111,26 @@ class Response:
         """A response like this one but for the given arguments."""
         body_file = None if "body" in kwargs else self.body_file
         kwargs.setdefault("body", self._body)
+        cls = cls or type(self)
         for name in self.attributes:
-            if name not in kwargs:
+            if name not in kwargs and name in cls.attributes:
                 kwargs[name] = getattr(self, name)
-        response = (cls or type(self))(*args, **kwargs)
+        response = cls(*args, **kwargs)
         response.body_file = body_file
         return response  # type: ignore[return-value]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The data from which `response_from_dict` rebuilds all but request and certificate."""
+        kept = (name for name in self.attributes if name not in ("request", "certificate"))
+        data = {name: getattr(self, name) for name in kept}
+        data["headers"] = self.headers.as_written()
+        if type(self) is not Response:
+            data["_class"] = global_object_name(type(self))
+        return data
+
+    @classmethod
+    def from_dict(cls, d: dict[str, Any]) -> Self:
+        return cls(**{name: value for name, value in d.items() if name in cls.attributes})
 
     @property
     def text(self) -> str:
@@ -130,20 +149,94 @@ class Response:
     def base(self) -> Base:
         """What the page's links resolve against."""
         if self._base is None:
-            self._base = Base(self._find_base_url())
+            self._base = self._find_base()
         return self._base
 
-    def _find_base_url(self) -> str:
-        return self._url
+    def _find_base(self) -> Base:
+        return Base(self._url)
 
     def urljoin(self, url: str) -> str:
+        """The absolute URL of a link on this page. Nothing is escaped."""
         return self.base.join(url)
 
-    def follow(self, url: Any, callback: Callback | None = None, **kwargs: Any) -> Request:
-        return Request(self.urljoin(url.url if isinstance(url, Link) else url), callback, **kwargs)
+    def follow(
+        self,
+        url: str | Link | Selector,
+        callback: Callback | None = None,
+        method: str = "GET",
+        headers: HeadersLike | None = None,
+        body: bytes | str | None = None,
+        cookies: Cookies | None = None,
+        meta: dict[str, Any] | None = None,
+        encoding: str | None = None,
+        priority: int = 0,
+        dont_filter: bool = False,
+        errback: Callback | None = None,
+        cb_kwargs: dict[str, Any] | None = None,
+        flags: list[str] | None = None,
+    ) -> Request:
+        """A request for a link on this page: a URL, a Link, or a selector of an anchor or href."""
+        href = url if type(url) is str else _href_of(url)
+        base = self._base or self.base
+        usual = encoding is None and not (meta and meta.get("verbatim_url"))
+        # An unusable link takes the second way too, where Request says what is wrong with it.
+        target = (usual and base.resolve(href)) or base.join(href)
+        return Request(
+            target, callback, method, headers, body, cookies, meta, encoding or base.encoding,
+            priority, dont_filter, errback, flags, cb_kwargs,
+        )  # fmt: skip
 
-    def follow_all(self, urls: Iterable[Any], *args: Any, **kwargs: Any) -> Iterator[Request]:
-        return (self.follow(url, *args, **kwargs) for url in urls)
+    def follow_all(
+        self,
+        urls: Iterable[str | Link | Selector] | None = None,
+        *args: Any,
+        css: str | None = None,
+        xpath: str | None = None,
+        **kwargs: Any,
+    ) -> Iterator[Request]:
+        """`follow` each of `urls`, or of what `css` or `xpath` selects, skipping unusable links."""
+        if (urls is None) + (css is None) + (xpath is None) != 2:
+            raise ValueError("follow_all takes exactly one of urls, css and xpath")
+        if urls is None:
+            urls = self.xpath(xpath or "") if css is None else self.css(css)
+        if isinstance(urls, str) or not hasattr(urls, "__iter__"):
+            raise TypeError(f"urls must be an iterable of links, got {type(urls).__name__}")
+        return (self.follow(href, *args, **kwargs) for href in self._usable(urls))
+
+    def _usable(self, urls: Iterable[Any]) -> Iterator[str]:
+        resolve = self.base.resolve
+        for url in urls:
+            try:
+                href = url if type(url) is str else _href_of(url)
+            except _NotALink:
+                continue
+            if resolve(href):
+                yield href
+
+
+class _NotALink(ValueError):
+    """A selector has no URL to follow."""
+
+
+def _href_of(link: Any) -> str:
+    if isinstance(link, Link):
+        return link.url
+    root = getattr(link, "root", link)
+    if isinstance(root, str):
+        return root.strip(" \t\n\r\f")
+    if link is None:
+        raise ValueError("url can't be None")
+    if root is link:
+        if isinstance(link, list):
+            raise ValueError("SelectorList is not supported: use follow_all, or take one with [0]")
+        raise TypeError(f"url must be a str, Link or Selector, got {type(link).__name__}")
+    tag = getattr(root, "tag", type(root).__name__)
+    if tag not in ("a", "link"):
+        raise _NotALink(f"Only <a> and <link> elements can be followed, got <{tag}>")
+    href: str | None = root.get("href")
+    if href is None:
+        raise _NotALink(f"The <{tag}> element has no href attribute")
+    return href
 
 
 class TextResponse(Response):
@@ -151,6 +244,7 @@ class TextResponse(Response):
 
     attributes = (*Response.attributes, "encoding")
 
+    selector_type: str | None = None  # None leaves it to the text
     _decoded: tuple[str, str] | None = None
     _selector: Selector | None = None
 
@@ -166,11 +260,11 @@ class TextResponse(Response):
         return body.encode(self._encoding)
 
     def _decode(self) -> tuple[str, str]:
-        from w3lib.encoding import html_to_unicode
-
         if self._decoded is None:
-            label = (self.headers.get(b"Content-Type") or b"").decode("latin-1")
-            label = f"text/html; charset={self._encoding}" if self._encoding else label
+            if self._encoding:
+                label = f"text/html; charset={self._encoding}"
+            else:
+                label = (self._headers.get(b"Content-Type") or b"").decode("latin-1")
             self._decoded = html_to_unicode(label, self.body, url=self._url)
         return self._decoded
 
@@ -183,14 +277,22 @@ class TextResponse(Response):
         return self._decode()[1]
 
     def json(self) -> Any:
-        return json.loads(self.text)
+        """The body as JSON, parsed once."""
+        return self._json
+
+    @cached_property
+    def _json(self) -> Any:
+        try:
+            return json.loads(self.body)  # JSON is Unicode, whatever its label says
+        except UnicodeDecodeError:
+            return json.loads(self.text)
 
     @property
     def selector(self) -> Selector:
         if self._selector is None:
             from nephila.http.selector import Selector
 
-            self._selector = Selector(self)
+            self._selector = Selector.owned_by(self)
         return self._selector
 
     def css(self, query: str) -> SelectorList:
@@ -202,22 +304,28 @@ class TextResponse(Response):
     def jmespath(self, query: str, **kwargs: Any) -> SelectorList:
         return self.selector.jmespath(query, **kwargs)  # type: ignore[return-value]
 
-    def _find_base_url(self) -> str:
+    def _find_base(self) -> Base:
         from w3lib.html import get_base_url
 
-        return get_base_url(self.text, self._url, self.encoding)
+        return Base(get_base_url(self.text, self._url), query_encoding(self.encoding))
 
 
 class HtmlResponse(TextResponse):
-    """A response whose selector parses HTML."""
+    selector_type = "html"
 
 
 class XmlResponse(TextResponse):
-    """A response whose selector parses XML."""
+    selector_type = "xml"
 
 
 class JsonResponse(TextResponse):
-    """A response whose selector takes JMESPath queries."""
+    selector_type = "json"
+
+
+def response_from_dict(d: dict[str, Any]) -> Response:
+    """The inverse of `Response.to_dict`."""
+    cls: type[Response] = load_object(d["_class"]) if "_class" in d else Response
+    return cls.from_dict(d)
 
 
 def get_base_url(response: Response) -> str:
@@ -226,12 +334,12 @@ def get_base_url(response: Response) -> str:
 
 
 def get_meta_refresh(
-    response: Response, ignore_tags: Iterable[str] = ("script", "noscript")
+    response: TextResponse, ignore_tags: Iterable[str] = ("script", "noscript")
 ) -> tuple[float, str] | tuple[None, None]:
     """The delay in seconds and the absolute URL of the page's meta refresh."""
     from w3lib import html
 
-    encoding = getattr(response, "encoding", "utf-8")
+    encoding = query_encoding(response.encoding)
     return html.get_meta_refresh(response.text, response.url, encoding, ignore_tags)
 
 

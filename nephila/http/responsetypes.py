@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mimetypes
+import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
@@ -13,6 +14,7 @@ from nephila.utils import binary_is_text, to_unicode
 Kind = type[Response]
 
 _SNIFFED_BYTES = 5000
+_HTML_START = re.compile(rb"<!doctype html|<html\s")
 _KINDS: dict[str, Kind] = {
     "text/html": HtmlResponse,
     "application/xhtml+xml": HtmlResponse,
@@ -84,7 +86,7 @@ class ResponseTypes:
             return HtmlResponse
         if b"<?xml" in start:
             return XmlResponse
-        return HtmlResponse if b"<!doctype html>" in start else TextResponse
+        return HtmlResponse if _HTML_START.search(start) else TextResponse
 
     def from_args(
         self,

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+import re
+import weakref
+from typing import Any, Self
 
 import parsel
 
-from nephila.http.response import HtmlResponse, JsonResponse, TextResponse, XmlResponse
+from nephila.http.parsing import parse_html
+from nephila.http.response import HtmlResponse, TextResponse, XmlResponse
+from nephila.utils import to_unicode
+
+_may_be_json_or_xml = re.compile(r"\s*+(?:[\[{]|<\?xml)").match
 
 
 class SelectorList(parsel.SelectorList["Selector"]):
@@ -14,10 +20,14 @@ class SelectorList(parsel.SelectorList["Selector"]):
 
 
 class Selector(parsel.Selector):
-    """Selects parts of a response, or of `text`, by CSS, XPath or JMESPath."""
+    """Selects parts of a response, or of `text`, by CSS, XPath or JMESPath.
 
-    __slots__ = ("response",)
-    selectorlist_cls = SelectorList
+    `type` is "html", "xml", "json" or "text". It defaults to the response's kind, and to "html"
+    for `text`.
+    """
+
+    __slots__ = ("_response",)
+    selectorlist_cls = SelectorList  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -26,10 +36,33 @@ class Selector(parsel.Selector):
         type: str | None = None,
         **kwargs: Any,
     ) -> None:
-        if response is not None:
-            text = response.text
+        if text is not None:
+            if response is not None:
+                raise ValueError("Selector takes a response or text, not both")
+            type = type or "html"
+            kind = XmlResponse if type == "xml" else HtmlResponse
+            text = to_unicode(text)
+            response = kind("about:blank", body=text.encode("utf-8", "replace"), encoding="utf-8")
             kwargs.setdefault("base_url", response.url)
-            kinds = (HtmlResponse, "html"), (XmlResponse, "xml"), (JsonResponse, "json")
-            type = type or next((name for cls, name in kinds if isinstance(response, cls)), None)
-        self.response = response
-        super().__init__(text=text, type=type, **kwargs)
+        elif response is not None:
+            if isinstance(response, str | bytes):
+                raise TypeError("Selector's first argument is a response; pass markup as text=")
+            text = response.text
+            type = type or response.selector_type
+            kwargs.setdefault("base_url", response.url)
+        self._response: TextResponse | weakref.ref[TextResponse] | None = response
+        if text is not None and (type == "html" or not (type or _may_be_json_or_xml(text))):
+            kwargs["root"] = parse_html(text, kwargs["base_url"])
+            text, type = None, "html"
+        super().__init__(text, type, **kwargs)
+
+    @classmethod
+    def owned_by(cls, response: TextResponse) -> Self:
+        """A selector for the response to keep. With no cycle, the tree is freed along with it."""
+        selector = cls(response)
+        selector._response = weakref.ref(response)
+        return selector
+
+    @property
+    def response(self) -> TextResponse | None:
+        return self._response() if isinstance(self._response, weakref.ref) else self._response

@@ -7,7 +7,7 @@ and only the others pay for w3lib and ada.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import ParseResult, urlparse
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
 DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21, "ws": 80, "wss": 443}
+
+LONGEST_CACHED = 512  # characters, which bounds the caches in bytes too
 
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _LABEL = r"(?!xn--)[a-z0-9-]{1,63}+"
@@ -32,6 +34,7 @@ _ARGUMENT = r"[\w.~-]++=[\w.~-]*+"
 _canonical_but_for_order = re.compile(
     rf"{PLAIN_ORIGIN}(?:/(?!\.)[\w.~-]*+)++(?:\?{_ARGUMENT}(?:&{_ARGUMENT})*+)?", re.ASCII
 ).fullmatch
+_authority_and_path = re.compile(r"(?:[^:/?#]*+:)?(?://(?:[^/\\?#]*@)?([^/\\?#]*))?([^?#]*)").match
 _USERINFO = re.compile(r"^([^/?#]*//)[^/?#]*@")
 _NORMALISED = re.compile(r"([^:]+):(?://(?:([^/?#@]*)@)?([^/?#]*))?([^#]*)")
 
@@ -47,14 +50,34 @@ class UrlParts(NamedTuple):
 
 def safe_url(url: str, encoding: str = "utf-8") -> str:
     """The URL escaped as a browser would, its query in the encoding. ValueError if unusable."""
-    return url if is_plain(url) else _escape(url, encoding)
+    if is_plain(url):
+        return url
+    return (_escape if len(url) <= LONGEST_CACHED else _escape.__wrapped__)(url, encoding)
 
 
 @lru_cache(maxsize=4096)
 def _escape(url: str, encoding: str) -> str:
     from w3lib.url import safe_url_string
 
+    encoding = query_encoding(encoding)
+    if encoding != "utf-8" and not url.isascii():
+        start = len(url.partition("#")[0].partition("?")[0])
+        url = url[:start] + "".join(_or_reference(each, encoding) for each in url[start:])
     return safe_url_string(url, encoding)
+
+
+def _or_reference(character: str, encoding: str) -> str:
+    """Browsers send a character that the page's encoding lacks as `&#NUMBER;`."""
+    return character if character.encode(encoding, "ignore") else f"%26%23{ord(character)}%3B"
+
+
+@lru_cache(maxsize=64)
+def query_encoding(page_encoding: str) -> str:
+    """The encoding of a page's queries and forms: its own, if that is a superset of ASCII."""
+    try:
+        return page_encoding if "a=".encode(page_encoding) == b"a=" else "utf-8"
+    except LookupError:
+        return "utf-8"
 
 
 def _normalize(url: str) -> str:
@@ -132,25 +155,44 @@ def urlparse_cached(request_or_response: Any) -> ParseResult:
     return _parse(request_or_response.url)
 
 
-@lru_cache(maxsize=1024)
-def _parse(url: str | ParseResult) -> ParseResult:
-    return url if isinstance(url, ParseResult) else urlparse(url)
+_parse = lru_cache(maxsize=1024)(urlparse)
+
+
+def _split(url: str | ParseResult) -> tuple[str, str]:
+    """The authority without userinfo, and the path, in lower case."""
+    match = _authority_and_path((url if isinstance(url, str) else url.geturl()).lower())
+    assert match
+    return match[1] or "", match[2]
+
+
+def url_is_under(url: str | ParseResult, domains: Container[str]) -> bool:
+    """`url_is_from_any_domain` for a set of lower-case domains, however large."""
+    authority = _split(url)[0]
+    host = authority if authority.endswith("]") else authority.rpartition(":")[0] or authority
+    port = authority[len(host) :]
+    host = host[-253:]  # no domain is longer
+    while host:
+        if host in domains or host + port in domains:
+            return True
+        host = host.partition(".")[2]
+    return False
 
 
 def url_is_from_any_domain(url: str | ParseResult, domains: Iterable[str]) -> bool:
     """Whether the URL's host is one of the domains or under one. A domain may name a port."""
-    parts = _parse(url)
-    if not parts.hostname:
-        return False
-    names = f".{parts.hostname}", f".{parts.netloc.rpartition('@')[2].lower()}"
-    suffixes = tuple(f".{domain.lower()}" for domain in domains)
-    return any(name.endswith(suffixes) for name in names)
+    return url_is_under(url, {domain.lower() for domain in domains})
 
 
 def url_is_from_spider(url: str | ParseResult, spider: Any) -> bool:
     return url_is_from_any_domain(url, [spider.name, *getattr(spider, "allowed_domains", ())])
 
 
-def url_has_any_extension(url: str | ParseResult, extensions: Iterable[str]) -> bool:
-    """Whether the path ends with one of the extensions, each given with its dot."""
-    return _parse(url).path.lower().endswith(tuple(extensions))
+def url_has_any_extension(url: str | ParseResult, extensions: Container[str]) -> bool:
+    """Whether the path ends with one of the extensions, each given in lower case with its dot."""
+    name = _split(url)[1].rpartition("/")[2].partition(";")[0]
+    dot = name.find(".", -32)
+    while dot >= 0:
+        if name[dot:] in extensions:
+            return True
+        dot = name.find(".", dot + 1)
+    return False

@@ -1,0 +1,245 @@
+"""Finding the links of a page that a crawl should follow."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from nephila.http.joining import Base
+from nephila.http.link import Link
+from nephila.http.response import Response, TextResponse
+from nephila.http.urls import LONGEST_CACHED, url_has_any_extension, url_is_under
+from nephila.utils import arg_to_iter
+
+if TYPE_CHECKING:
+    from lxml.html import HtmlElement
+
+Names = str | Iterable[str]
+Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
+
+IGNORED_EXTENSIONS = """
+    7z 7zip bz2 rar tar tar.gz xz zip
+    ai bmp cdr drw dxf eps gif ico jpeg jpg mng pct png ps psp pst svg tif tiff webp
+    aac aiff au mid mp3 ogg ra wav wma
+    3gp asf asx avi flv m4a m4v mov mp4 mpg qt rm swf webm wmv
+    doc docb docm docx dotm dotx odg odp ods odt pdf potm potx pps ppt pptm pptx
+    xls xlsm xlsx xltm xltx
+    apk bat bin cpl css dmg exe hta iso jar js msi msp py rb rss sh
+""".split()  # noqa: SIM905
+
+_SCHEMES = ("http://", "https://", "file://", "ftp://")
+_XHTML = "{http://www.w3.org/1999/xhtml}"
+_HTML_SPACE = " \t\n\r\f"
+_MAX_VERDICTS = 32768
+
+
+class LinkExtractor:
+    """Gives the links of a page, in order, that pass every filter. Denial outranks allowance."""
+
+    def __init__(
+        self,
+        allow: Patterns = (),
+        deny: Patterns = (),
+        allow_domains: Names = (),
+        deny_domains: Names = (),
+        restrict_xpaths: Names = (),
+        tags: Names | None = ("a", "area"),
+        attrs: Names | None = ("href",),
+        canonicalize: bool = False,
+        unique: bool = True,
+        process_value: Callable[[str], str | None] | None = None,
+        deny_extensions: Names | None = None,
+        restrict_css: Names = (),
+        strip: bool = True,
+        restrict_text: Patterns | None = None,
+        deny_tags: Names = (),
+        deny_attrs: Names = (),
+    ) -> None:
+        self.allow_res = _compiled(allow)
+        self.deny_res = _compiled(deny)
+        self.restrict_text = _compiled(restrict_text)
+        self.allow_domains = {domain.lower() for domain in arg_to_iter(allow_domains)}
+        self.deny_domains = {domain.lower() for domain in arg_to_iter(deny_domains)}
+        extensions = IGNORED_EXTENSIONS if deny_extensions is None else arg_to_iter(deny_extensions)
+        self.deny_extensions = {f".{extension.lstrip('.').lower()}" for extension in extensions}
+        self.restrict_xpaths = (
+            *arg_to_iter(restrict_xpaths),
+            *map(_css_to_xpath, arg_to_iter(restrict_css)),
+        )
+        self.canonicalize = canonicalize
+        self._unique = unique
+        self._process_value = process_value
+        self._strip = strip
+        self._deny_tags = frozenset(arg_to_iter(deny_tags))
+        self._deny_attrs = frozenset(arg_to_iter(deny_attrs))
+        self._tags = frozenset(arg_to_iter(tags)) - self._deny_tags
+        self._attrs = frozenset(arg_to_iter(attrs)) - self._deny_attrs
+        self._verdicts: dict[str, bool] = {}
+        self._verdict_filters: list[Any] = []
+
+    def matches(self, url: str) -> bool:
+        """Whether the URL passes `allow`, `deny`, `allow_domains` and `deny_domains`."""
+        return not (
+            (self.allow_domains and not url_is_under(url, self.allow_domains))
+            or (self.deny_domains and url_is_under(url, self.deny_domains))
+            or (self.allow_res and not _any_finds(self.allow_res, url))
+            or (self.deny_res and _any_finds(self.deny_res, url))
+        )
+
+    def extract_links(self, response: Response) -> list[Link]:
+        return self._extract(response, None)
+
+    def extract_new(self, response: Response, is_repeat: Callable[[str], bool]) -> list[Link]:
+        """`extract_links` without the links whose URL is a repeat, which cost next to nothing."""
+        if getattr(self.extract_links, "__func__", None) is LinkExtractor.extract_links:
+            return self._extract(response, is_repeat)
+        return [link for link in self.extract_links(response) if not is_repeat(link.url)]
+
+    def _extract(self, response: Response, is_repeat: Callable[[str], bool] | None) -> list[Link]:
+        if not isinstance(response, TextResponse) or response.selector.type == "json":
+            return []
+        resolve = self._resolver(response)
+        verdicts = self._current_verdicts()
+        links = []
+        seen: set[str] = set()
+        for element, value in self._values(response):
+            url = resolve(value)
+            verdict = verdicts.get(url)
+            if not (self._judge(url) if verdict is None else verdict):
+                continue
+            if self.restrict_text and not _any_finds(self.restrict_text, _text_of(element)):
+                continue
+            if self.canonicalize:
+                url = _canonicalized(url)
+            if self._unique:
+                if url in seen:
+                    continue
+                seen.add(url)
+            if is_repeat is None or not is_repeat(url):
+                rel = element.get("rel")
+                nofollow = rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
+                links.append(Link(url, _text_of(element), "", nofollow))
+        return links
+
+    def _resolver(self, response: TextResponse) -> Callable[[str], str]:
+        """The function from an attribute's value to its URL, or to "" if it has none."""
+        base, process = response.base, self._process_value
+        if process is None:
+            return base.resolve
+        page = Base(response.url, base.encoding)
+
+        def resolve(value: str) -> str:
+            try:
+                url = base.join(value.strip(_HTML_SPACE) if self._strip else value)
+            except ValueError:
+                return ""
+            processed = process(url)
+            return "" if processed is None else page.resolve(processed)
+
+        return resolve
+
+    def _current_verdicts(self) -> dict[str, bool]:
+        """The remembered verdicts, forgotten when they are many or a spider changes a filter."""
+        filters: list[Any] = [self.allow_res, self.deny_res, self.deny_extensions]
+        filters += self.allow_domains, self.deny_domains
+        if filters != self._verdict_filters or len(self._verdicts) > _MAX_VERDICTS:
+            self._verdict_filters = [type(each)(each) for each in filters]
+            self._verdicts = {}
+        return self._verdicts
+
+    def _judge(self, url: str) -> bool:
+        verdict = (
+            url.startswith(_SCHEMES)
+            and not url_has_any_extension(url, self.deny_extensions)
+            and LinkExtractor.matches(self, url)
+        )
+        if len(url) <= LONGEST_CACHED:
+            self._verdicts[url] = verdict
+        return verdict
+
+    def _values(self, response: TextResponse) -> list[tuple[HtmlElement, str]]:
+        """Each wanted attribute's value, with its element."""
+        elements = self._elements(response)
+        any_name = "*" in self._attrs
+        if len(self._attrs) == 1 and not any_name:
+            (name,) = self._attrs
+            return [(each, value) for each in elements if (value := each.get(name)) is not None]
+        return [
+            (element, value)
+            for element in elements
+            for name, value in element.items()
+            if name in self._attrs or (any_name and name not in self._deny_attrs)
+        ]
+
+    def _elements(self, response: TextResponse) -> Iterator[HtmlElement]:
+        tags: Iterable[str] = self._tags
+        if not tags:
+            return
+        if "*" in self._tags:
+            tags = ["*"]
+        elif response.selector.type == "xml":
+            tags = [*tags, *(_XHTML + tag for tag in tags)]
+        for region in self._regions(response):
+            if self._deny_tags:
+                yield from _without(region.iter(*tags), self._deny_tags)
+            else:
+                yield from region.iter(*tags)
+
+    def _regions(self, response: TextResponse) -> Iterator[HtmlElement]:
+        if not self.restrict_xpaths:
+            yield response.selector.root
+        for xpath in self.restrict_xpaths:
+            for selector in response.xpath(xpath):
+                if not hasattr(selector.root, "iter"):
+                    raise ValueError(
+                        f"restrict_xpaths and restrict_css must select elements; {xpath!r} "
+                        "selects text or attributes"
+                    )
+                yield selector.root
+
+
+def _compiled(patterns: Patterns | None) -> list[re.Pattern[str]]:
+    return [re.compile(each) if isinstance(each, str) else each for each in arg_to_iter(patterns)]
+
+
+def _any_finds(patterns: list[re.Pattern[str]], text: str) -> bool:
+    return any(pattern.search(text) for pattern in patterns)
+
+
+def _css_to_xpath(query: str) -> str:
+    from parsel import css2xpath
+
+    return css2xpath(query)
+
+
+def _canonicalized(url: str) -> str:
+    from w3lib.url import canonicalize_url
+
+    return canonicalize_url(url)
+
+
+def _without(elements: Iterable[HtmlElement], tags: Container[str]) -> Iterator[HtmlElement]:
+    return (element for element in elements if element.tag.removeprefix(_XHTML) not in tags)
+
+
+def _text_of(element: HtmlElement) -> str:
+    """The element's text. An unclosed anchor ends at the next one, as it does in a browser."""
+    if len(element) == 0:
+        return element.text or ""
+    pieces = [element.text or ""]
+    pending = [(element, iter(element))]
+    is_anchor = element.tag == "a"
+    while pending:
+        child = next(pending[-1][1], None)
+        if child is None:
+            finished, _ = pending.pop()
+            if pending:
+                pieces.append(finished.tail or "")
+        elif is_anchor and child.tag == "a":
+            break
+        else:
+            if isinstance(child.tag, str):  # not a comment
+                pieces.append(child.text or "")
+            pending.append((child, iter(child)))
+    return "".join(pieces)

@@ -1,0 +1,33 @@
+"""Filling items from selectors, through each field's processors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import itemloaders
+
+from nephila.http.response import Response, TextResponse
+from nephila.http.selector import Selector
+from nephila.items import Item, adapter_class
+
+adapter_class()  # itemloaders reads items through itemadapter
+
+
+class ItemLoader(itemloaders.ItemLoader):
+    """itemloaders' ItemLoader, which may be given a response in place of a selector."""
+
+    default_item_class: type = Item
+    default_selector_class = Selector
+
+    def __init__(
+        self,
+        item: Any = None,
+        selector: Selector | None = None,
+        response: Response | None = None,
+        parent: itemloaders.ItemLoader | None = None,
+        **context: Any,
+    ) -> None:
+        if selector is None and isinstance(response, TextResponse):
+            cls = self.default_selector_class
+            selector = response.selector if cls is Selector else cls(response)
+        super().__init__(item, selector, parent, response=response, **context)

@@ -1,0 +1,89 @@
+"""HTML to the tree that parsel builds, keeping what libxml2 would lose.
+
+libxml2 puts whatever follows `</html>` beside the root, where no CSS query finds it, and stops
+reading at a depth of 2,048. Browsers keep both. Any other page gives exactly parsel's tree.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+
+from lxml import etree, html
+
+_OPTIONS = {"recover": True, "encoding": "utf-8", "huge_tree": True}
+_PART_DEPTH = 1000
+_UP_TO_TAG_END = re.compile(rb"[^>]*+>|[^>]++")
+_RAW_TEXT = frozenset(
+    ["script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes", "plaintext"]
+)
+
+
+class _Parsers(threading.local):
+    """Building a parser costs more than parsing a small page."""
+
+    def __init__(self) -> None:
+        self.html = html.HTMLParser(**_OPTIONS)
+
+
+_parsers = _Parsers()
+
+
+def parse_html(text: str, base_url: str | None = None) -> html.HtmlElement:
+    """The page's `html` element."""
+    markup = text.strip().replace("\0", "").encode("utf-8", "replace")
+    parser = _parsers.html
+    root = etree.fromstring(markup, parser, base_url=base_url) if markup else None
+    if root is None:
+        return etree.fromstring(b"<html/>", parser, base_url=base_url)
+    error = parser.error_log.last_error
+    if error is not None and error.level == etree.ErrorLevels.FATAL:
+        return _parse_in_parts(markup, base_url)
+    return _with_trailing_content(root)
+
+
+def _with_trailing_content(root: html.HtmlElement) -> html.HtmlElement:
+    if root.getnext() is not None and (trailing := list(root.itersiblings("html"))):
+        body = root.find("body")
+        _adopt(etree.SubElement(root, "body") if body is None else body, trailing)
+    return root
+
+
+def _adopt(parent: html.HtmlElement, roots: list[html.HtmlElement]) -> None:
+    parent.extend(roots)
+    etree.strip_tags(parent, "html", "head", "body")
+
+
+def _parse_in_parts(markup: bytes, base_url: str | None) -> html.HtmlElement:
+    """Start afresh whenever the tree gets deep, and hang the later parts where the first ended."""
+    root, deepest, position = _parse_part(markup, 0, base_url)
+    later = []
+    while position < len(markup):
+        part, _, position = _parse_part(markup, position, base_url)
+        if part is not None:
+            later.append(part)
+    _adopt(deepest, later)
+    return root
+
+
+def _parse_part(
+    markup: bytes, start: int, base_url: str | None
+) -> tuple[html.HtmlElement, html.HtmlElement, int]:
+    """The part's root, the element that was open at its end, and where the next part starts."""
+    parser = etree.HTMLPullParser(("start", "end"), base_url=base_url, **_OPTIONS)
+    parser.set_element_class_lookup(html.HtmlElementClassLookup())
+    open_elements = []
+    for piece in _UP_TO_TAG_END.finditer(markup, start):
+        parser.feed(piece[0])
+        just_opened = None
+        for event, element in parser.read_events():
+            if event == "start":
+                open_elements.append(element)
+                just_opened = element.tag
+            else:
+                open_elements.pop()
+        # Right after a start tag, the cut cannot fall inside a comment or an attribute.
+        if len(open_elements) >= _PART_DEPTH and just_opened and just_opened not in _RAW_TEXT:
+            return _with_trailing_content(parser.close()), open_elements[-1], piece.end()
+    root = parser.close()
+    return root if root is None else _with_trailing_content(root), root, len(markup)
