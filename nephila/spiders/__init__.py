@@ -9,12 +9,27 @@ from nephila.spiders.base import Spider
 
 if TYPE_CHECKING:
     from nephila.spiders.crawl import CrawlSpider, Rule
+    from nephila.spiders.feed import CSVFeedSpider, XMLFeedSpider
+    from nephila.spiders.site import SiteSpider
+    from nephila.spiders.sitemap import SitemapSpider
 
-__all__ = ["CrawlSpider", "Rule", "Spider"]
+__all__ = [
+    "CSVFeedSpider",
+    "CrawlSpider",
+    "Rule",
+    "SiteSpider",
+    "SitemapSpider",
+    "Spider",
+    "XMLFeedSpider",
+]
 
 _HOMES = {
     "CrawlSpider": "crawl",
     "Rule": "crawl",
+    "CSVFeedSpider": "feed",
+    "XMLFeedSpider": "feed",
+    "SiteSpider": "site",
+    "SitemapSpider": "sitemap",
 }
 
 

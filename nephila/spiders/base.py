@@ -6,13 +6,12 @@ import logging
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from itemadapter import is_item
-
 from nephila import signals
 from nephila.awaiting import as_deferred, is_pending, resolve
 from nephila.exceptions import UsageError
 from nephila.http.request import Request
-from nephila.http.urls import split_url
+from nephila.http.urls import url_is_from_spider
+from nephila.items import is_item
 
 if TYPE_CHECKING:
     from nephila.http.response import Response
@@ -66,9 +65,7 @@ class Spider:
     @classmethod
     def handles_request(cls, request: Request) -> bool:
         """Whether the URL is under the spider's name or one of its `allowed_domains`."""
-        host = f".{split_url(request.url).host}"
-        domains = [cls.name, *as_list(getattr(cls, "allowed_domains", None))]
-        return any(host.endswith(f".{domain.lower()}") for domain in domains)
+        return url_is_from_spider(request.url, cls)
 
     @property
     def logger(self) -> SpiderLoggerAdapter:
@@ -112,7 +109,7 @@ class Spider:
         return f"<{type(self).__name__} {getattr(self, 'name', None)!r} at 0x{id(self):x}>"
 
 
-def as_list(values: Iterable[str] | None) -> Iterable[str]:
+def as_list(values: Iterable[Any] | None) -> Iterable[Any]:
     """Read an attribute that holds strings. A lone string, as `-a` gives, is one of them."""
     return [values] if isinstance(values, str) else values or []
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from nephila.awaiting import is_pending, resolve
 from nephila.exceptions import UsageError
-from nephila.http.links import Link, LinkExtractor
+from nephila.http.link import Link
+from nephila.http.linkextractor import LinkExtractor
 from nephila.http.request import Request
 from nephila.http.response import HtmlResponse, Response
 from nephila.spiders.base import Spider, iterate_spider_output

@@ -1,0 +1,201 @@
+"""Lists of a site's URLs: sitemaps in XML or text, RSS and Atom feeds, and robots.txt lines.
+
+Documents are read a piece at a time and no tree is built. Entities are never expanded or fetched.
+"""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin
+
+from nephila.http import codings
+
+Entry = dict[str, Any]
+
+MAX_FIELDS = 1000  # elements read in one entry
+_PIECE = 1 << 16
+_GZIP_MAGIC = b"\x1f\x8b"
+_LONGEST_REFERENCE = 12
+_STRAY_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#[0-9]{1,8}|#x[0-9a-fA-F]{1,8});)")
+_XML_START = re.compile(rb"<(?:\?xml\s|(?:\w{1,20}:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>])")
+_ROBOTS_LINE = re.compile(r"\s*sitemap\s*:\s*([^\s#]+)", re.IGNORECASE)
+# For each root element, the name of its entries.
+_ENTRY_OF = {
+    "urlset": "url",
+    "sitemapindex": "sitemap",
+    "rss": "item",
+    "RDF": "item",
+    "feed": "entry",
+}
+
+
+class Sitemap:
+    """The entries of a sitemap or feed, each a dict with "loc" and its other fields.
+
+    `type` is the root element's name, "urlset" for a text with one URL a line, or "" for other
+    text. Only the types in `TYPES` have entries.
+    """
+
+    TYPES = frozenset(_ENTRY_OF)
+
+    def __init__(self, xmltext: str | bytes) -> None:
+        self._body, self._encoding = _without_bom(xmltext)
+        start = _XML_START.search(self._body, 0, _PIECE)
+        self._start = start.start() if start else 0
+        self._is_xml = bool(start) or self._body[:_PIECE].lstrip().startswith(b"<")
+        if self._is_xml:
+            self.type = next((reader.root for reader in self._read() if reader.root), "")
+        else:
+            self.type = "urlset" if any(self._lines()) else ""
+
+    def __iter__(self) -> Iterator[Entry]:
+        if not self._is_xml:
+            yield from self._lines()
+        elif self.type in self.TYPES:
+            for reader in self._read():
+                yield from reader.entries
+                reader.entries.clear()
+
+    def _lines(self) -> Iterator[Entry]:
+        for line in io.TextIOWrapper(io.BytesIO(self._body), "utf-8", "replace"):
+            if (url := line.strip())[:8].lower().startswith(("http://", "https://")):
+                yield {"loc": url}
+
+    def _read(self) -> Iterator[_Reader]:
+        """Give the reader after each piece of the document."""
+        from lxml import etree
+
+        reader: Any = _Reader()
+        parser = etree.XMLParser(
+            target=reader, encoding=self._encoding, recover=True, resolve_entities=False
+        )
+        with suppress(etree.XMLSyntaxError):
+            for piece in xml_pieces(self._body, self._start):
+                parser.feed(piece)
+                yield reader
+            parser.close()
+        yield reader
+
+
+class _Reader:
+    """Takes lxml's events and gathers entries."""
+
+    def __init__(self) -> None:
+        self.root = ""
+        self.entries: list[Entry] = []
+        self._entry: Entry | None = None
+        self._depth = 0  # of the open element, below its entry
+        self._fields = 0
+        self._text = io.StringIO()
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        name = _local_name(tag)
+        self.root = self.root or name
+        if self._entry is None:
+            if name == _ENTRY_OF.get(self.root):
+                self._entry, self._fields = {}, 0
+            return
+        self._depth += 1
+        if self._depth > 1:
+            return
+        self._fields += 1
+        self._text = io.StringIO()
+        href = attributes.get("href", "").strip()
+        if name != "link" or not href or self._fields > MAX_FIELDS:
+            return
+        if self.root in ("urlset", "sitemapindex"):
+            self._entry.setdefault("alternate", []).append(href)
+        elif attributes.get("rel", "alternate") == "alternate":
+            self._entry.setdefault("loc", href)
+
+    def data(self, text: str) -> None:
+        if self._depth == 1:
+            self._text.write(text)
+
+    def end(self, tag: str) -> None:
+        if (entry := self._entry) is None:
+            return
+        if self._depth == 0:
+            if "loc" not in entry and entry.get("guid", "").startswith(("http://", "https://")):
+                entry["loc"] = entry["guid"]
+            if "loc" in entry:
+                self.entries.append(entry)
+            self._entry = None
+            return
+        self._depth -= 1
+        if self._depth == 0 and self._fields <= MAX_FIELDS:
+            name, text = _local_name(tag), self._text.getvalue().strip()
+            if name not in ("link", "alternate"):
+                entry.setdefault(name, text)
+            elif name == "link" and text and self.root in ("rss", "RDF"):
+                entry["loc"] = text
+
+    def close(self) -> None:
+        pass
+
+
+def _local_name(tag: str) -> str:
+    return tag.rpartition("}")[2].rpartition(":")[2]
+
+
+def _without_bom(document: str | bytes) -> tuple[bytes, str | None]:
+    """The bytes, and their encoding if it is not for the XML declaration to say."""
+    from w3lib.encoding import read_bom
+
+    if isinstance(document, bytes):
+        encoding, _ = read_bom(document)
+        if encoding is None:
+            return document, None
+        document = document.decode(encoding, "replace")
+    return document.removeprefix("\ufeff").encode("utf-8", "replace"), "utf-8"
+
+
+def xml_pieces(body: bytes, start: int = 0) -> Iterator[bytes]:
+    """The document in small pieces, with each `&` escaped unless XML itself defines it.
+
+    That mends the commonest fault of hand-made XML, and leaves no entity to expand.
+    """
+    while start < len(body):
+        literal = body.startswith(b"<![CDATA[", start)
+        stop = body.find(b"]]>" if literal else b"<![CDATA[", start)
+        stop = len(body) if stop < 0 else stop
+        while start < stop:
+            end = min(start + _PIECE, stop)
+            if end < stop and (cut := body.find(b"&", end - _LONGEST_REFERENCE, end)) > 0:
+                end = body.rfind(b"&", cut, end)
+            piece = body[start:end]
+            yield piece if literal else _STRAY_AMPERSAND.sub(b"&amp;", piece)
+            start = end
+
+
+def unpacked(body: bytes, limit: int) -> bytes:
+    """The body, out of its gzip file if it is one.
+
+    Raises `codings.TooLarge` past `limit` bytes (0 for none), and ValueError if it is corrupt.
+    """
+    return codings.decode(body, b"gzip", limit) if body.startswith(_GZIP_MAGIC) else body
+
+
+def iterloc(it: Iterable[Entry], alt: bool = False) -> Iterator[str]:
+    """The URL of each entry and, if `alt`, those of its other languages."""
+    for entry in it:
+        if entry["loc"]:
+            yield entry["loc"]
+        if alt:
+            yield from entry.get("alternate", ())
+
+
+def sitemap_urls_from_robots(
+    robots_text: str | bytes, base_url: str | None = None
+) -> Iterator[str]:
+    text = robots_text if isinstance(robots_text, str) else robots_text.decode("utf-8", "replace")
+    for line in text.removeprefix("\ufeff").splitlines():
+        if named := _ROBOTS_LINE.match(line):
+            try:
+                yield urljoin(base_url or "", named[1])
+            except ValueError:
+                continue

@@ -1,0 +1,30 @@
+"""What a page asks of crawlers in its X-Robots-Tag headers and robots meta tags."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+
+# These take a value after a colon. Any other word before a colon names a crawler.
+_WITH_VALUES = {"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"}
+_CRAWLER_NAME = re.compile(r"\s*([a-z][\w.-]*)\s*:")
+_WORD = re.compile(r"[\w-]+(?:\s*:\s*[^\s,;]*)?")
+
+
+def robots_directives(
+    headers: Iterable[str], metas: Iterable[tuple[str, str]], names: Collection[str]
+) -> set[str]:
+    """The directives for all crawlers and for those of the lower-case `names`.
+
+    `metas` holds each meta tag's name and content. "none" is given as noindex and nofollow.
+    """
+    meant = [content for name, content in metas if name.strip().lower() in ("robots", *names)]
+    for header in headers:
+        is_ours = True
+        for piece in header.lower().split(","):
+            if (named := _CRAWLER_NAME.match(piece)) and named[1] not in _WITH_VALUES:
+                is_ours, piece = named[1] in ("robots", *names), piece[named.end() :]
+            if is_ours:
+                meant.append(piece)
+    directives = {word for text in meant for word in _WORD.findall(text.lower())}
+    return directives | {"noindex", "nofollow"} if "none" in directives else directives

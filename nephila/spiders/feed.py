@@ -1,0 +1,169 @@
+"""Spiders for XML and CSV feeds, which hand their callbacks one node or row at a time."""
+
+from __future__ import annotations
+
+import csv
+import io
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from lxml import etree
+
+from nephila.exceptions import NotSupported
+from nephila.http import Response, TextResponse
+from nephila.http.selector import Selector
+from nephila.http.sitemaps import xml_pieces
+from nephila.spiders.base import Spider, iterate_spider_output
+
+logger = logging.getLogger(__name__)
+
+Document = Response | str | bytes
+
+
+class _FeedSpider(Spider):
+    def adapt_response(self, response: Response) -> Response:
+        """Change the response before it is parsed."""
+        return response
+
+    def process_results(self, response: Response, results: Iterable[Any]) -> Iterable[Any]:
+        """Change what was made of one node or row."""
+        return results
+
+
+class XMLFeedSpider(_FeedSpider):
+    """Calls `parse_node` for each element named `itertag`.
+
+    The "iternodes" iterator streams, and shows each node alone. "xml" and "html" parse the whole
+    document first.
+    """
+
+    iterator = "iternodes"
+    itertag = "item"
+    namespaces: Sequence[tuple[str, str]] = ()
+
+    def parse_node(self, response: Response, selector: Selector) -> Any:
+        if hasattr(self, "parse_item"):
+            return self.parse_item(response, selector)
+        raise NotImplementedError(f"{type(self).__name__}.parse_node is not defined")
+
+    def parse_nodes(self, response: Response, nodes: Iterable[Selector]) -> Any:
+        for node in nodes:
+            results = iterate_spider_output(self.parse_node(response, node))
+            yield from self.process_results(response, results)
+
+    def _parse(self, response: Response, **kwargs: Any) -> Any:
+        response = self.adapt_response(response)
+        if self.iterator == "iternodes":
+            return self.parse_nodes(response, self._iternodes(response))
+        if self.iterator not in ("xml", "html"):
+            raise NotSupported(f"iterator must be iternodes, xml or html, not {self.iterator!r}")
+        document = Selector(text=_text_of(response), type=self.iterator, base_url=response.url)
+        self._register_namespaces(document)
+        return self.parse_nodes(response, document.xpath(f"//{self.itertag}"))
+
+    def _iternodes(self, response: Response) -> Iterator[Selector]:
+        prefix, _, name = self.itertag.rpartition(":")
+        namespace = dict(self.namespaces).get(prefix)
+        for node in _nodes(response, self.itertag, f"{{{namespace}}}{name}"):
+            self._register_namespaces(node)
+            yield node
+
+    def _register_namespaces(self, selector: Selector) -> None:
+        for prefix, uri in self.namespaces:
+            selector.register_namespace(prefix, uri)
+
+
+class CSVFeedSpider(_FeedSpider):
+    """Calls `parse_row` with each row as a dict. The first row names the columns by default."""
+
+    delimiter: str | None = None
+    quotechar: str | None = None
+    headers: list[str] | None = None
+
+    def parse_row(self, response: Response, row: dict[str, str]) -> Any:
+        raise NotImplementedError(f"{type(self).__name__}.parse_row is not defined")
+
+    def parse_rows(self, response: Response) -> Any:
+        for row in csviter(response, self.delimiter, self.headers, quotechar=self.quotechar):
+            results = iterate_spider_output(self.parse_row(response, row))
+            yield from self.process_results(response, results)
+
+    def _parse(self, response: Response, **kwargs: Any) -> Any:
+        return self.parse_rows(self.adapt_response(response))
+
+
+def xmliter_lxml(
+    obj: Document, nodename: str, namespace: str | None = None, prefix: str = "x"
+) -> Iterator[Selector]:
+    """Each element of that name, as a document of its own."""
+    if namespace is None:
+        yield from _nodes(obj, nodename, nodename)
+        return
+    for node in _nodes(obj, "", f"{{{namespace}}}{nodename}"):
+        node.register_namespace(prefix, namespace)
+        yield node
+
+
+def _nodes(document: Document, written_name: str, full_name: str) -> Iterator[Selector]:
+    open_matches = 0
+    for event, element in _events(document):
+        name = element.tag.rpartition("}")[2]
+        written = f"{element.prefix}:{name}" if element.prefix else name
+        if written == written_name or element.tag == full_name:
+            open_matches += 1 if event == "start" else -1
+            if event == "end":
+                text = etree.tostring(element, encoding="unicode", with_tail=False)
+                yield Selector(text=text, type="xml")
+        if event == "end" and not open_matches and (parent := element.getparent()) is not None:
+            element.clear()
+            while element.getprevious() is not None:
+                del parent[0]
+
+
+def _events(document: Document) -> Iterator[tuple[str, Any]]:
+    parser: Any = etree.XMLPullParser(
+        ("start", "end"), encoding="utf-8", recover=True, resolve_entities=False, huge_tree=True
+    )
+    body = _text_of(document).lstrip().encode("utf-8", "replace")
+    for piece in xml_pieces(body):
+        parser.feed(piece)
+        yield from parser.read_events()
+    if body:
+        parser.close()
+        yield from parser.read_events()
+    if faults := parser.feed_error_log.filter_from_fatals():
+        line, message = faults[0].line, faults[0].message
+        logger.warning("Nodes may be missing: bad XML at line %d of the feed: %s", line, message)
+
+
+def csviter(
+    obj: Document,
+    delimiter: str | None = None,
+    headers: list[str] | None = None,
+    encoding: str | None = None,
+    quotechar: str | None = None,
+) -> Iterator[dict[str, str]]:
+    """The rows as dicts. One with another number of fields is left out, with a warning."""
+    lines = io.StringIO(_text_of(obj, encoding), newline="")
+    reader = csv.reader(lines, delimiter=delimiter or ",", quotechar=quotechar or '"')
+    rows = filter(None, reader)
+    names = headers or next(rows, [])
+    for row in rows:
+        if len(row) == len(names):
+            yield dict(zip(names, row, strict=True))
+        else:
+            message = "Ignoring line %d of the feed: it has %d fields and the header %d"
+            logger.warning(message, reader.line_num, len(row), len(names))
+
+
+def _text_of(document: Document, encoding: str | None = None) -> str:
+    if isinstance(document, bytes):
+        document = Response("", body=document)
+    if isinstance(document, str):
+        return document.removeprefix("\ufeff")
+    if not isinstance(document, TextResponse):
+        document = TextResponse(
+            document.url, headers=document.headers, body=document.body, encoding=encoding
+        )
+    return document.text

@@ -1,0 +1,130 @@
+"""Reading a page as SiteSpider needs it: its text, its feeds, and which links are worth asking."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from nephila.analysis.extraction import document_kind
+from nephila.http import HtmlResponse, Response, TextResponse
+from nephila.http.urls import split_url
+from nephila.spiders.directives import robots_directives
+
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
+_UNSHOWN = frozenset({"script", "style", "template", "textarea"})
+_UNREADABLE = """
+3gp 7z aac ai aiff apk asf au avi avif bin bmp bz2 cab css deb dll dmg doc drw dxf eot eps epub exe
+flac flv gif gz heic ico ics img ipa iso jar jpeg jpg js m4a m4v mid mjs mkv mng mobi mov mp3 mp4
+mpeg mpg msi odg odp ods odt oga ogg ogv opus otf pkg png pps ppt ps psd qt ra rar rm rmvb rpm rtf
+svg svgz swf tar tgz tif tiff torrent ttf wasm wav webm webp whl wma wmv woff woff2 xls xz zip zst
+"""
+_UNREADABLE_EXTENSIONS = frozenset(_UNREADABLE.split())
+_LOGOUT_URL = re.compile(
+    r"[/?&=:!](?:user|do|wp|cas|saml)?[-_]?(?:log|sign)[-_]?(?:out|off)(?:\.\w{1,6})?(?:$|[/?&=;])",
+    re.IGNORECASE,
+)
+_LOGOUT_TEXTS = frozenset(
+    {"log out", "logout", "log off", "sign out", "退出登录", "退出登錄", "安全退出", "登出", "注销"}
+)
+_LIST_START = re.compile(rb"<(?:\w{1,20}:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]")
+_SNIFFED_BYTES = 2048
+
+
+def is_wanted(url: str) -> bool:
+    """False for a link to a file that has no text to index, or to a page that ends a login."""
+    target = split_url(url).target
+    name = target.partition("?")[0].rpartition("/")[2]
+    # A name such as "File:Map.png" is a wiki's page about the file.
+    if (
+        "." in name
+        and ":" not in name
+        and name.rpartition(".")[2].lower() in _UNREADABLE_EXTENSIONS
+    ):
+        return False
+    return not _LOGOUT_URL.search(target)
+
+
+def says_logout(anchor_text: str) -> bool:
+    return anchor_text.lower() in _LOGOUT_TEXTS
+
+
+def lists_urls(response: Response) -> bool:
+    """Whether the body is a sitemap or a feed, whatever its content type says."""
+    body = response.body
+    if body.startswith(b"\x1f\x8b"):
+        return True
+    root = _LIST_START.search(body, 0, _SNIFFED_BYTES)
+    if root is None or not body[:_SNIFFED_BYTES].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return False
+    return not re.search(rb"(?i)<(?:html|body|title|!doctype html)", body[: root.start()])
+
+
+def as_its_kind(response: Response) -> Response:
+    """XHTML may be served as XML of any kind."""
+    is_xhtml = "xml" in _content_type(response) and b"<html" in response.body[:_SNIFFED_BYTES]
+    if is_xhtml and not isinstance(response, HtmlResponse):
+        return response.replace(cls=HtmlResponse)
+    return response
+
+
+def document_fields(response: Response) -> dict[str, Any]:
+    """An item's fields for plain text, a PDF or an Office file, and none for anything else."""
+    content_type = _content_type(response)
+    kind = document_kind(content_type, response.url)
+    if kind != "text":
+        return {"body": response.body, "content_type": content_type} if kind else {}
+    is_text = isinstance(response, TextResponse)
+    return {"text": (response if is_text else response.replace(cls=TextResponse)).text}
+
+
+def directives_of(
+    response: Response, names: Collection[str], metas: Iterable[tuple[str, str]] = ()
+) -> set[str]:
+    headers = [value.decode("latin-1") for value in response.headers.getlist(b"X-Robots-Tag")]
+    return robots_directives(headers, metas, names)
+
+
+def joined(response: Response, urls: Iterable[str]) -> Iterator[str]:
+    """The usable ones of the URLs, made absolute."""
+    for url in urls:
+        try:
+            yield response.urljoin(url)
+        except ValueError:
+            continue
+
+
+def head_of(root: Any) -> tuple[list[tuple[str, str]], list[str]]:
+    """The name and content of each meta tag, and the address of each feed."""
+    metas, feeds = [], []
+    for element in root.iter("meta", "link"):
+        get = element.get
+        if element.tag == "meta":
+            metas.append((get("name", ""), get("content", "")))
+        elif (
+            "alternate" in get("rel", "").lower().split()
+            and get("type", "").strip().lower().startswith(_FEED_TYPES)
+            and (href := get("href", "").strip())
+        ):
+            feeds.append(href)
+    return metas, feeds
+
+
+def heading_of(root: Any) -> str:
+    """The title and the first headline."""
+    elements = [next(root.iter(tag), None) for tag in ("title", "h1")]
+    return " | ".join("".join(e.itertext())[:200].strip() for e in elements if e is not None)
+
+
+def texts_of(root: Any) -> Iterator[str]:
+    """The pieces of text that the page shows, not quite in their order."""
+    for element in root.iter():
+        text, tail = element.text, element.tail
+        if text and not text.isspace() and type(tag := element.tag) is str and tag not in _UNSHOWN:
+            yield text
+        if tail and not tail.isspace():
+            yield tail
+
+
+def _content_type(response: Response) -> str:
+    return (response.headers.get(b"Content-Type") or b"").decode("latin-1")

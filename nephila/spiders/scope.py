@@ -1,0 +1,81 @@
+"""Which URLs belong to the site that the seeds stand for."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from nephila.exceptions import UsageError
+from nephila.http.urls import redact, registrable_domain, split_url
+
+KINDS = ("folder", "host", "domain", "web")
+
+
+class Scope:
+    """The folders, hosts or domains of the seeds, or the whole web.
+
+    A host is the same with or without "www." and over HTTP or HTTPS, but not on another port.
+    `in` takes any URL, and only those of HTTP and HTTPS are ever inside.
+    """
+
+    def __init__(self, kind: str, seeds: Iterable[str] = ()) -> None:
+        if kind not in KINDS:
+            raise UsageError(f"scope must be one of {', '.join(KINDS)}, not {kind!r}")
+        self.kind = kind
+        self.moves: dict[str, str] = {}  # from a seed to where it leads for good
+        # For each site, how many seeds stand for each of its folders.
+        self._sites: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for seed in seeds:
+            self.add(seed)
+
+    def __contains__(self, url: str) -> bool:
+        if (place := self._place(url)) is None:
+            return False
+        site, folder = place
+        if self.kind != "folder" or site not in self._sites:
+            return self.kind == "web" or site in self._sites
+        folders, end = self._sites[site], 0
+        while end := folder.find("/", end) + 1:
+            if folder[:end] in folders:
+                return True
+        return False
+
+    def has_site_of(self, url: str) -> bool:
+        """Whether the URL is inside but for its folder, as a site's sitemap may be."""
+        place = self._place(url)
+        return place is not None and (self.kind == "web" or place[0] in self._sites)
+
+    def add(self, seed: str) -> None:
+        if self.kind != "web" and (place := self._place(seed)):
+            self._sites[place[0]][place[1]] += 1
+
+    def move(self, seed: str, target: str) -> bool:
+        """Let the seed stand for the target's place, not its own. Says whether they differ."""
+        old, new = self._place(self.moves.get(seed, seed)), self._place(target)
+        if self.kind == "web" or old is None or new is None or old == new:
+            return False
+        self.moves[seed] = target
+        self.add(target)
+        self._sites[old[0]] -= Counter([old[1]])
+        if not self._sites[old[0]]:
+            del self._sites[old[0]]
+        return True
+
+    def _place(self, url: str) -> tuple[str, str] | None:
+        try:
+            parts = split_url(url)
+        except ValueError:
+            return None
+        if parts.scheme not in ("http", "https"):
+            return None
+        if self.kind == "domain":
+            return registrable_domain(parts.host), "/"
+        path = parts.target.partition("?")[0] if self.kind == "folder" else "/"
+        return parts.authority.removeprefix("www."), path[: path.rfind("/") + 1]
+
+
+def is_permanent(urls: Sequence[str], reasons: Iterable[object]) -> bool:
+    """Whether each redirect of a chain was permanent, or only added HTTPS, "www." or a slash."""
+    spellings = [redact(url).partition("://")[2].removeprefix("www.").rstrip("/") for url in urls]
+    steps = zip(reasons, spellings, spellings[1:], strict=False)
+    return all(reason in (301, 308) or old == new for reason, old, new in steps)

@@ -1,0 +1,157 @@
+"""Reading seeds: URLs, host names, seed files and folders of them."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from nephila.exceptions import UsageError
+from nephila.http.origin import names_private_address
+from nephila.http.urls import normalize_url, redact, split_url
+
+Source = str | os.PathLike[str]
+
+FAULTS_SHOWN = 10
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
+_HOST_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*\.?|[0-9a-f:.]+", re.ASCII)
+_SECOND_URL = re.compile(r"\s|^[^?]*[,;]https?://", re.IGNORECASE)
+_COMMENT = re.compile(r"(?:^|\s)#")
+_FIELD_START = re.compile(r"\t|\s(?=nutch\.)", re.IGNORECASE)
+# None of these is a top-level domain, so "seeds.txt" is a file that is missing and not a host.
+_FILE_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list", ".urls", ".seeds", ".dat")
+
+
+class Seed(NamedTuple):
+    url: str
+    score: float | None = None
+    interval_seconds: float | None = None
+
+
+def read_seeds(sources: Source | Seed | Iterable[Source | Seed]) -> list[Seed]:
+    """The seeds, each once and in order. UsageError if any is bad, or if there are none.
+
+    A source is a URL, a host name, a file with one of those a line, or a folder of such files.
+    """
+    if isinstance(sources, str | os.PathLike | Seed):
+        sources = [sources]
+    seeds: dict[str, Seed] = {}
+    faults: list[str] = []
+    for source in sources:
+        for seed in _seeds_of(source, faults):
+            seeds.setdefault(seed.url, seed)
+    if len(faults) > FAULTS_SHOWN:
+        faults[FAULTS_SHOWN:] = [f"and {len(faults) - FAULTS_SHOWN} more bad seeds"]
+    if faults or not seeds:
+        message = "\n".join(faults) or "There are no seeds: give a URL, or a file that lists some"
+        raise UsageError(message, print_help=False)
+    return list(seeds.values())
+
+
+def _seeds_of(source: Source | Seed, faults: list[str]) -> Iterator[Seed]:
+    if isinstance(source, Seed):
+        yield source
+    elif isinstance(source, os.PathLike) or _names_files(source):
+        for file in _files_in(Path(source).expanduser()):
+            yield from _read_file(file, faults)
+    else:
+        try:
+            yield Seed(_seed_url(source.strip()))
+        except ValueError as error:
+            faults.append(f"Bad seed: {error}")
+
+
+def _names_files(source: str) -> bool:
+    if "://" in source or not source.strip():
+        return False
+    first = re.split(r"[/\\]", source, maxsplit=1)[0].lower()
+    is_host = "." in first.strip(".") and not first.endswith(_FILE_SUFFIXES)
+    is_host = is_host or first == "localhost" or bool(re.search(r":\d+$|^\[", first))
+    # "example.com" may well be the name of that site's crawl directory too.
+    return os.path.isfile(source) or not (is_host or _SCHEME.match(first[1:]))  # noqa: PTH113
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.is_file()
+        and not file.name.endswith("~")
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )
+
+
+def _read_file(path: Path, faults: list[str]) -> Iterator[Seed]:
+    try:
+        with path.open(encoding="utf-8-sig") as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    if text := _COMMENT.split(line, maxsplit=1)[0].strip():
+                        yield _parse_line(text)
+                except ValueError as error:
+                    faults.append(f"{path}, line {number}: {error}")
+    except FileNotFoundError:
+        faults.append(f"{path} is no seed file or folder, nor a URL such as https://example.com/")
+    except UnicodeDecodeError:
+        faults.append(f"{path} is not UTF-8 text: save it as UTF-8")
+    except OSError as error:
+        faults.append(f"{path} cannot be read: {error.strerror}")
+
+
+def _parse_line(line: str) -> Seed:
+    url, *fields = (field.strip() for field in _FIELD_START.split(line))
+    metadata = {}
+    for field in filter(None, fields):
+        name, equals, value = field.partition("=")
+        if not equals or "://" in name:
+            raise ValueError(f"{_shown(field)} is not name=value; put one URL on each line")
+        metadata[name.strip().lower()] = value.strip()
+    interval = _number(metadata, "nutch.fetchInterval")
+    if interval is None:
+        interval = _number(metadata, "nutch.fetchInterval.fixed")
+    return Seed(_seed_url(url), _number(metadata, "nutch.score"), interval)
+
+
+def _number(metadata: dict[str, str], name: str) -> float | None:
+    if (text := metadata.get(name.lower())) is None:
+        return None
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise ValueError(f"{name} must be a number such as 2.5, not {_shown(text)}")
+    return number
+
+
+def _seed_url(text: str) -> str:
+    """The normalised URL, with its credentials. A bare host gets HTTPS unless it is local."""
+    if _SECOND_URL.search(text):
+        raise ValueError(f"{_shown(text)} is not one URL; write a space in a URL as %20")
+    is_bare = not _SCHEME.match(text)
+    try:
+        parts = split_url(f"http://{text}" if is_bare else text)
+    except ValueError:
+        raise ValueError(f"{_shown(text)} is not a valid URL") from None
+    if parts.scheme not in ("http", "https"):
+        raise ValueError(f"{_shown(text)} is not an http:// or https:// URL")
+    is_local = names_private_address(parts.host)
+    is_word = "." not in parts.host and not is_local and parts.port == 80
+    is_number = parts.host.replace(".", "").isdigit() and not text.startswith(parts.host)
+    is_path = text.startswith(("/", "\\"))
+    if not _HOST_NAME.fullmatch(parts.host) or (is_bare and (is_word or is_number or is_path)):
+        raise ValueError(f"{_shown(text)} is neither a URL nor a host name")
+    if is_bare:
+        names_other_port = parts.port != 443 and re.match(r"[^/?#]*:\d+(?:[/?#]|$)", text)
+        text = f"{'http' if is_local or names_other_port else 'https'}://{text}"
+    url = normalize_url(text)
+    return url.replace("//", f"//{parts.userinfo}@", 1) if parts.userinfo else url
+
+
+def _shown(text: str) -> str:
+    return repr(redact(text)[:100])

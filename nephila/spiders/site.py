@@ -1,0 +1,340 @@
+"""The spider behind `nephila crawl SEED`: every page of a site, as items to index."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from itertools import count
+from typing import Any, Self
+from urllib.parse import unquote_to_bytes
+
+from nephila import signals
+from nephila.awaiting import resolve
+from nephila.components import load_object
+from nephila.exceptions import RequestRefused, UsageError
+from nephila.http import HtmlResponse, Request, Response
+from nephila.http.linkextractor import LinkExtractor
+from nephila.http.sitemaps import Sitemap, iterloc, sitemap_urls_from_robots
+from nephila.http.urls import normalize_url, redact, split_url
+from nephila.settings import BaseSettings
+from nephila.spiders import pages
+from nephila.spiders.base import Spider, iterate_spider_output
+from nephila.spiders.novelty import Page
+from nephila.spiders.recent import RecentDict, RecentSet
+from nephila.spiders.scope import Scope, is_permanent
+from nephila.spiders.seeds import read_seeds
+from nephila.spiders.sessions import Sessions
+from nephila.spiders.sitemap import sitemap_body
+from nephila.spiders.traps import PATIENCE, Traps, Visit
+
+MAX_FEEDS_PER_HOST = 20  # some sites have one for each page's comments
+MAX_SITEMAP_NESTING = 5
+URLS_REMEMBERED = 100_000
+
+_SETTINGS = {
+    "DEPTH_PRIORITY": 1,
+    "SCHEDULER_MEMORY_QUEUE": "fifo",
+    "SCHEDULER_DISK_QUEUE": "fifo",
+    "AUTOTHROTTLE_ENABLED": True,
+    "AUTOTHROTTLE_START_DELAY": 0.0,
+    "AUTOTHROTTLE_TARGET_CONCURRENCY": 4.0,
+    "ARCHIVE_RESPONSES": True,
+}
+_PIPELINES = {
+    "nephila.pipelines.ExtractPipeline": 100,
+    "nephila.pipelines.DedupPipeline": 200,
+    "nephila.pipelines.TokenizePipeline": 300,
+    "nephila.pipelines.IndexPipeline": 400,
+}
+
+Outlink = tuple[str, str, bool]  # URL, anchor text, nofollow
+
+
+class SiteSpider(Spider):
+    """Crawls from `seeds` within `scope`, `depth` levels deep, and yields each indexable page.
+
+    Its requests carry meta["level"], which is 1 for a seed. Any request that has no callback is
+    treated as a page of the site.
+    """
+
+    name = "site"
+    state_name = "site"
+    seeds: Any = ()
+    scope = "host"
+    depth: int | None = None
+    trap_patience = PATIENCE
+    link_extractor: Any = LinkExtractor(
+        tags=("a", "area", "frame", "iframe"),
+        attrs=("href", "src"),
+        deny_extensions=[],
+        unique=False,
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.depth is not None:
+            self.depth = _whole_number("depth", self.depth, least=1)
+        self.trap_patience = _whole_number("trap_patience", self.trap_patience, least=0)
+        sources = self.seeds or self.start_urls
+        self.seeds = read_seeds(sources) if sources else []
+        self.bounds = Scope(self.scope, (seed.url for seed in self.seeds))
+        logins = (split_url(seed.url) for seed in self.seeds if "@" in seed.url)
+        self._logins = {parts[:3]: parts.userinfo for parts in logins if parts.userinfo}
+        self._traps = Traps(self.trap_patience)
+        self._sessions = Sessions()
+        self._address = lru_cache(maxsize=20_000)(self._find_address)
+        self._asked = RecentSet(URLS_REMEMBERED)
+        self._done = RecentSet(URLS_REMEMBERED)  # things to do only once
+        self._feeds: RecentDict[str, Iterator[int]] = RecentDict(10_000, count)
+        self._is_saved = True
+
+    @classmethod
+    def from_crawler(cls, crawler: Any, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        crawler.signals.connect(spider._check_redirect, signals.request_scheduled)
+        if spider._logins:
+            crawler.signals.connect(spider._log_in, signals.request_reached_downloader)
+        return spider
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        settings.setdict(_SETTINGS, priority="command")
+        super().update_settings(settings)
+        pipelines = settings.getdict("ITEM_PIPELINES")
+        if pipelines or not settings.is_set("ITEM_PIPELINES"):
+            priority = settings.getpriority("ITEM_PIPELINES") or "command"
+            settings.set("ITEM_PIPELINES", _PIPELINES | pipelines, priority)
+
+    def saved_state(self) -> dict[str, Any] | None:
+        if self._is_saved:
+            return None
+        self._is_saved = True
+        sessions = {host: dict(names) for host, names in self._sessions.learnt.items()}
+        moves, traps = dict(self.bounds.moves), self._traps.saved_state()
+        return {"moves": moves, "traps": traps, "sessions": sessions}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        for seed, target in state["moves"].items():
+            self.bounds.move(seed, target)
+        self._traps.restore_state(state["traps"])
+        self._sessions.learnt = state["sessions"]
+
+    def start_requests(self) -> Iterable[Any]:
+        if not self.seeds:
+            raise UsageError(f"{type(self).__name__} needs seeds or start_urls")
+        for seed in self.seeds:
+            url = redact(seed.url)
+            self._asked.add(url)
+            yield Request(url, meta={"level": 1, "seed": url, "revisit": True})
+
+    def parse(self, response: Response, **kwargs: Any) -> Iterator[Any]:
+        """Yield the page's item, if it may be indexed, and the requests for its links."""
+        if pages.lists_urls(response):
+            yield from self.parse_list(response)
+            return
+        response = pages.as_its_kind(response)
+        if isinstance(response, HtmlResponse):
+            yield from self._parse_html(response)
+        elif content := pages.document_fields(response):
+            yield from self._item(response, pages.directives_of(response, self._own_names), content)
+        else:
+            self.crawler.stats.inc_value("site/not_indexable")
+
+    def parse_list(self, response: Response, nesting: int = 0) -> Iterator[Request]:
+        """Yield the requests for what a sitemap, a feed or a robots.txt file names."""
+        if split_url(response.url).target == "/robots.txt":
+            named = sitemap_urls_from_robots(response.body if response.status == 200 else b"")
+            yield from self._list_requests(named, response)
+            return
+        sitemap = Sitemap(sitemap_body(self, response) or b"")
+        if sitemap.type not in Sitemap.TYPES:
+            self.logger.info("Ignoring %s: it is not a sitemap or a feed", response)
+        elif sitemap.type != "sitemapindex":
+            for url in pages.joined(response, iterloc(sitemap, alt=True)):
+                if (address := self._address(url)) and not self.crawler.engine.is_repeat(address):
+                    yield from self._page_requests([address], response, None)
+        elif nesting < MAX_SITEMAP_NESTING:
+            yield from self._list_requests(iterloc(sitemap), response, nesting + 1)
+        else:
+            message = f"sitemap indexes are nested more than {MAX_SITEMAP_NESTING} deep"
+            self._refuse(normalize_url(response.url), "trap", message)
+
+    def _parse(self, response: Response, **kwargs: Any) -> Any:
+        output = self.parse(response, **kwargs)
+        parts = split_url(response.url)
+        wants_sitemaps = self._may_go_deeper(response) and (
+            self.scope != "web" or _level(response) == 1
+        )
+        if wants_sitemaps and self._done.add(("sitemaps", parts.scheme, parts.authority)):
+            return self._with_sitemaps(output, response)
+        return output
+
+    async def _with_sitemaps(self, output: Any, response: Response) -> AsyncIterator[Any]:
+        output = iterate_spider_output(await resolve(output))
+        if isinstance(output, AsyncIterable):
+            output = [value async for value in output]
+        for value in output:
+            yield value
+        robots = load_object("nephila.middleware.robots.RobotsTxtMiddleware")
+        if middleware := self.crawler.get_downloader_middleware(robots):
+            urls = await middleware.sitemaps(response.request)
+        else:
+            urls = [response.url[: response.url.index("/", 8)] + "/robots.txt"]
+        for request in self._list_requests(urls, response):
+            if middleware is None:
+                request.meta["handle_httpstatus_list"] = [401, 403, 404, 410]
+            yield request
+
+    def _parse_html(self, response: HtmlResponse) -> Iterator[Any]:
+        root = response.selector.root
+        metas, feeds = pages.head_of(root)
+        directives = pages.directives_of(response, self._own_names, metas)
+        url, heading = normalize_url(response.url), pages.heading_of(root)
+        found = self.link_extractor.extract_links(response)
+        links = self._outlinks(found, "nofollow" in directives)
+        if self.trap_patience and self._learn_sessions(url, heading, root, links):
+            links = self._outlinks(found, "nofollow" in directives)
+        self.crawler.engine.record_links(links)
+        is_repeat = self.crawler.engine.is_repeat
+        followed = dict.fromkeys([link for link, _, nofollow in links if not nofollow])
+        addresses = [address for address in followed if not is_repeat(address)]
+        visit = None
+        if self.trap_patience:
+            page = Page(url, heading, pages.texts_of(root), len(response.body))
+            new = [address for address in addresses if address not in self._asked]
+            visit = self._traps.visit(page, new, response.meta.get("trail", ()))
+            self._is_saved = False
+        yield from self._item(response, directives, {"html": response.text})
+        yield from self._page_requests(addresses, response, visit)
+        if "nofollow" not in directives and self._may_go_deeper(response):
+            feeds = list(filter(self._is_new_feed, pages.joined(response, feeds)))
+            yield from self._list_requests(feeds, response)
+
+    def _item(self, response: Response, directives: set[str], content: Any) -> Iterator[Any]:
+        url = self._sessions.clean(normalize_url(response.url))
+        if "noindex" in directives:
+            self.crawler.stats.inc_value("site/noindex")
+        elif response.body and self._done.add(("item", url)):
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            yield {"url": url, **content, "fetched_at": now}
+
+    @cached_property
+    def _own_names(self) -> tuple[str, ...]:
+        agent = self.settings.get("ROBOTSTXT_USER_AGENT") or self.settings.get("USER_AGENT") or ""
+        return "nephila", agent.partition("/")[0].strip().lower() or "nephila"
+
+    def _outlinks(self, found: Iterable[Any], nofollow: bool) -> list[Outlink]:
+        links = []
+        for link in found:
+            if address := self._address(link.url.partition("#")[0]):
+                text = " ".join(link.text.split())
+                if not pages.says_logout(text):
+                    links.append((address, text, nofollow or link.nofollow))
+        return links
+
+    def _find_address(self, url: str) -> str | None:
+        """The URL as it is asked for, or None if it is out of scope or of no use."""
+        if url not in self.bounds:
+            return None
+        address = self._sessions.clean(normalize_url(url))
+        return address if pages.is_wanted(address) else None
+
+    def _learn_sessions(self, url: str, heading: str, root: Any, links: list[Outlink]) -> bool:
+        urls = (link for link, _, _ in links)
+        names = self._sessions.learn(url, heading, pages.texts_of(root), urls)
+        if names:
+            message = "%s has a session id in its URLs, which is ignored from now on: %s"
+            self.logger.info(message, split_url(url).authority, ", ".join(names))
+            self._address.cache_clear()
+        return bool(names)
+
+    def _page_requests(
+        self, addresses: list[str], source: Response, visit: Visit | None
+    ) -> Iterator[Request]:
+        meta: dict[str, Any] = {"level": _level(source) + 1}
+        if visit and visit.trail:
+            meta["trail"] = visit.trail
+        for address in addresses:
+            if not self._may_go_deeper(source):
+                self._refuse(
+                    address, "depth", f"it is more than {self.depth} levels deep (--depth)"
+                )
+            elif self.trap_patience and (objection := self._traps.objection(address, visit)):
+                message = f"it looks like a trap: {objection} (-a trap_patience=0 follows it)"
+                self._refuse(address, "trap", message)
+            else:
+                self._asked.add(address)
+                yield Request(address, meta=meta)
+
+    def _list_requests(
+        self, urls: Iterable[str], source: Response, nesting: int = 0
+    ) -> Iterator[Request]:
+        """A list of URLs is on the level of the page that led to it."""
+        meta = {"level": _level(source), "revisit": True}
+        for url in pages.joined(source, urls):
+            if self.bounds.has_site_of(url):
+                yield Request(url, self.parse_list, meta=meta, cb_kwargs={"nesting": nesting})
+            else:
+                self.logger.info("Not reading the sitemap %s: it is out of scope", redact(url))
+
+    def _is_new_feed(self, url: str) -> bool:
+        address = self._address(url)
+        if address is None or not self._done.add(("feed", address)):
+            return False
+        return next(self._feeds.use(split_url(address).authority)) < MAX_FEEDS_PER_HOST
+
+    def _may_go_deeper(self, response: Response) -> bool:
+        return self.depth is None or _level(response) < self.depth
+
+    def _refuse(self, address: str, reason: str, message: str) -> None:
+        if address not in self._asked and self._done.add((reason, address)):
+            self.crawler.engine.record_refusal(address, reason, message)
+
+    def _log_in(self, request: Request) -> None:
+        """Add a seed's password at the last moment, so that no queued URL holds it."""
+        if userinfo := self._logins.get(split_url(request.url)[:3]):
+            pair = unquote_to_bytes(userinfo if ":" in userinfo else f"{userinfo}:")
+            request.headers.setdefault(b"Authorization", b"Basic " + b64encode(pair))
+
+    def _check_redirect(self, request: Request) -> None:
+        """Let a seed's permanent redirect move the scope, and no other redirect leave it."""
+        meta = request.meta
+        if "redirect_urls" not in meta or "level" not in meta:
+            return
+        url, seed, reasons = redact(request.url), meta.get("seed"), meta.get("redirect_reasons", ())
+        if (
+            seed
+            and is_permanent([*meta["redirect_urls"], url], reasons)
+            and self.bounds.move(seed, url)
+        ):
+            self.logger.info("The seed %s has moved to %s, and so does the scope", seed, url)
+            self._address.cache_clear()
+            self._is_saved = False
+        is_list = request.callback == self.parse_list
+        if self.bounds.has_site_of(url) if is_list else url in self.bounds:
+            if seed or is_list or pages.is_wanted(url):
+                return
+            raise RequestRefused("it is a logout page, or a file with no text", "unwanted")
+        source = redact(meta["redirect_urls"][0])
+        if seed:
+            self.logger.warning(
+                "The seed %s redirects to %s, which is out of scope, and only for now. "
+                "If that is a login page, log in first; if it is the site, make it the seed.",
+                source,
+                url,
+            )
+        raise RequestRefused(f"{source} redirects to it, and it is out of scope (--scope)", "scope")
+
+    _check_redirect.ignores_repeats = True  # type: ignore[attr-defined]
+
+
+def _level(response: Response) -> int:
+    return int(response.meta.get("level", 1))
+
+
+def _whole_number(name: str, value: Any, least: int) -> int:
+    if not str(value).strip().isdecimal() or int(value) < least:
+        raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    return int(value)

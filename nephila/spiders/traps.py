@@ -1,0 +1,173 @@
+"""Deciding which links lead into a trap: a part of a site that has no end and nothing new.
+
+Links of a page with new words are followed. Links of other pages are followed on trust, and each
+URL pattern is trusted for only so many pages in a row that bring nothing. A page that does bring
+something restores the trust in its own pattern and in those that led to it. So a crawl ends
+whenever its site runs out of words, and a listing or an archive is read for as long as it has any.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from nephila.http.urls import split_url
+from nephila.spiders.novelty import MANY_PARAMETERS, Grade, Novelty, Page, is_calendar
+from nephila.spiders.recent import RecentDict
+from nephila.spiders.wording import MONTHS
+
+PATIENCE = 400  # stale pages in a row: more than a year of empty days
+WORDLESS_FACTOR = 50  # pages that differ in their numbers get this many times the patience
+HOST_FACTOR = 5  # and so does a whole host, in case every URL has a pattern of its own
+MAX_SEGMENTS = 32
+MAX_SEGMENT_USES = 5
+PATTERNS_REMEMBERED = 10_000
+TRAIL_LENGTH = 3
+# What was seen is forgotten at a resume, so the first pages of a pattern then prove nothing.
+WARM_UP_PAGES = 4
+
+_PATH_WORD = re.compile(r"[a-z0-9]+")
+_NUMBERS = re.compile(r"-?#(?:[-_/.,:年月]{1,2}#)*")
+_FOUR_TIMES = re.compile(r"((?:/[^/]*+){1,6}?)\1{3}(?=/|$)")
+_NUMERIC_PATH = re.compile(r"(?:/\d+)+")
+
+
+@dataclass
+class _Record:
+    """How the pages of a pattern, or of a host, have done since the last good one."""
+
+    stale: int = 0
+    wordless: int = 0  # those with no new words that led on to new URLs
+    is_calendar: bool = False
+    warm_up: int = 0
+    last_size: int = 0
+    full_size: int = 0  # the most that two pages in a row have reached
+
+
+class Visit(NamedTuple):
+    """What was made of a page."""
+
+    grade: Grade
+    trail: list[str]  # to give to `visit` with each page that this one leads to
+    loop: str  # the page's folder, if its relative links only lead to deeper copies of it
+
+
+class Traps:
+    def __init__(self, patience: int = PATIENCE) -> None:
+        self._patience = patience
+        self._novelty = Novelty()
+        self._records: RecentDict[str, _Record] = RecentDict(PATTERNS_REMEMBERED, _Record)
+
+    def visit(self, page: Page, new_links: Sequence[str], trail: Sequence[str] = ()) -> Visit:
+        """Take note of a page, given its links to URLs not yet asked for and its parent's trail."""
+        pattern = url_pattern(page.url)
+        own, host = self._records.use(pattern), self._records.use(split_url(page.url).authority)
+        grade = self._grade(page, own)
+        if own.warm_up:
+            own.warm_up -= 1
+        elif grade is not Grade.STALE:
+            for record in (own, host, *map(self._records.use, trail)):
+                if grade is Grade.FRESH:
+                    record.stale = record.wordless = 0
+                elif not record.is_calendar:
+                    record.stale = 0
+        if grade is Grade.FRESH:
+            return Visit(grade, [], "")
+        own.is_calendar = is_calendar(page)
+        if trail:  # what a fresh page links to is finite, and so costs nothing
+            for record in (own, host):
+                record.stale += grade is Grade.STALE
+                record.wordless += bool(new_links)
+        loop = _looping_folder(page.url, new_links) if trail or grade is Grade.STALE else ""
+        onward = [*(other for other in trail if other != pattern), pattern]
+        return Visit(grade, onward[-TRAIL_LENGTH:], loop)
+
+    def objection(self, url: str, visit: Visit | None = None) -> str | None:
+        """Why not to follow a link of the visited page, or of a sitemap; None to follow it."""
+        if reason := _path_objection(url):
+            return reason
+        if visit is None or visit.grade is Grade.FRESH:
+            return None
+        if visit.loop and url.startswith(visit.loop):
+            return "its path repeats itself, and leads to the same page again"
+        budgets = (url_pattern(url), 1), (split_url(url).authority, HOST_FACTOR)
+        for name, factor in budgets:
+            if (record := self._records.get(name)) is None:
+                continue
+            limit = self._patience * factor
+            if visit.grade is Grade.STALE and record.stale >= limit:
+                return f"{limit:,} pages in a row of {name} brought nothing new"
+            if record.wordless >= limit * WORDLESS_FACTOR:
+                return f"{limit * WORDLESS_FACTOR:,} pages in a row of {name} brought no new words"
+        return None
+
+    def saved_state(self) -> dict[str, list[int]]:
+        records = self._records.items()
+        return {name: [r.stale, r.wordless] for name, r in records if r.stale or r.wordless}
+
+    def restore_state(self, state: dict[str, list[int]]) -> None:
+        for name, counts in state.items():
+            record = self._records.use(name)
+            record.stale, record.wordless = counts
+            record.warm_up = WARM_UP_PAGES
+
+    def _grade(self, page: Page, record: _Record) -> Grade:
+        grade = self._novelty.grade(page)
+        record.full_size = max(record.full_size, min(record.last_size, page.size))
+        record.last_size = page.size
+        if grade is not Grade.RENUMBERED:
+            return grade
+        # A listing that has run out of entries may go on numbering its empty pages.
+        is_emptied = page.size < record.full_size - max(100, record.full_size // 50)
+        return Grade.STALE if is_emptied else Grade.VARIED
+
+
+def url_pattern(url: str) -> str:
+    """The URL with # for its numbers, ids and months, and without its query's values."""
+    parts = split_url(url)
+    path, _, query = parts.target.lower().partition("?")
+    path = _NUMBERS.sub("#", _PATH_WORD.sub(_masked, unquote(path)))
+    pairs = query.split("&") if query else []
+    names = sorted({_PATH_WORD.sub(_masked, pair.partition("=")[0]) for pair in pairs})
+    query = "*" if len(pairs) >= MANY_PARAMETERS else "&".join(names)
+    pattern = parts.authority + path + (f"?{query}" if query else "")
+    return "".join(filter(str.isprintable, pattern)) if not pattern.isprintable() else pattern
+
+
+def _masked(word: re.Match[str]) -> str:
+    return word[0] if word[0].isalpha() and word[0] not in MONTHS else "#"
+
+
+def _path_objection(url: str) -> str | None:
+    path = split_url(url).target.partition("?")[0]
+    segments = path.split("/")[1:]
+    if len(segments) > MAX_SEGMENTS:
+        return f"its path has more than {MAX_SEGMENTS} segments"
+    if len(segments) - len(set(segments)) < 3:
+        return None
+    uses = Counter(segment for segment in segments if not segment.isdigit())
+    runs = _FOUR_TIMES.findall(path)
+    if max(uses.values(), default=0) > MAX_SEGMENT_USES or any(map(_has_words, runs)):
+        return "its path repeats itself"
+    return None
+
+
+def _looping_folder(url: str, links: Sequence[str]) -> str:
+    folder = _folder(url)
+    steps = {_folder(link)[len(folder) - 1 : -1] for link in links if link.startswith(folder)}
+    looping = any(_has_words(step) and folder.endswith(f"{step}/") for step in steps if step)
+    return folder if looping else ""
+
+
+def _has_words(segments: str) -> bool:
+    """Numbers may well repeat, as in /2001/01/01/."""
+    return not _NUMERIC_PATH.fullmatch(segments)
+
+
+def _folder(url: str) -> str:
+    address = url.partition("?")[0]
+    return address[: address.rfind("/") + 1]
