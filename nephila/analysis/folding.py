@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import accumulate
 
-# Bodies of character classes, valid in Python's regular expressions and in tantivy's.
+# Bodies of character classes.
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Scripts in which spaces do not set words apart. Korean joins particles to its nouns.
 UNSPACED = (
@@ -15,49 +16,75 @@ UNSPACED = (
     "\u1000-\u103f\u1780-\u17d3"  # Burmese and Khmer
 )
 # Vowel signs and accents belong to their word, though Python's \w leaves them out.
-MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
+MARKS = "".join(c for c in map(chr, range(0x300, 0xE00)) if unicodedata.category(c)[0] == "M")
 
 HAN_RUN = re.compile(f"[{HAN}]+")
+UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 
-_UNWRITABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]")
+# Tables for bytes.translate(), which is thirty times as fast as a regular expression.
+_ASCII = bytes(range(128))
+_CONTROLS = bytes([*range(9), *range(14, 32)])
+_BLANK_CONTROLS = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 # Soft hyphens, zero-width and direction marks, variation selectors, and the dot of a folded İ.
 _INVISIBLE = re.compile("[\xad\u0307\u200b-\u200f\u202a-\u202e\u2060\ufe00-\ufe0f\ufeff]")
-# Normalising is quadratic in a run of accents and skips ASCII, so it is done piece by piece.
-_PIECE = re.compile(r".{1,200}\S{0,200}", re.DOTALL)
+_PIECE_LENGTH = 200
 _CLUSTER = re.compile(
     f".[{MARKS}\u1160-\u11ff\u3099\u309a\uff9e\uff9f]{{0,8}}",  # with what may compose with it
     re.DOTALL,
 )
 
 
+@lru_cache(maxsize=4)  # each step in analysing a page folds its title and text
 def fold(text: str) -> str:
     """Apply NFKC, case folding and Traditional-to-Simplified, and drop invisible characters.
 
-    Control characters and lone surrogates become spaces, so the result can always be encoded.
+    Control characters become spaces and lone surrogates "?", so the result can always be encoded.
     """
-    text = _UNWRITABLE.sub(" ", text)
+    text = _writable(text)
     if text.isascii():
         return text.lower()
-    return simplify("".join(map(_normalize, _PIECE.findall(text))))
+    return _simplify("".join(map(_normalize, _pieces(text))))
 
 
-def fold_aligned(text: str) -> tuple[str, list[int]]:
+def fold_aligned(text: str) -> tuple[str, Sequence[int]]:
     """Fold, and give each folded character's offset in `text`, followed by `len(text)`."""
-    text = _UNWRITABLE.sub(" ", text)
+    text = _writable(text)
     if text.isascii():
-        return text.lower(), list(range(len(text) + 1))
-    pieces, offsets, offset = [], [], 0
-    for cluster in _CLUSTER.findall(text):
-        piece = _normalize_cluster(cluster)
-        pieces.append(piece)
-        offsets += [offset] * len(piece)
-        offset += len(cluster)
-    return simplify("".join(pieces)), [*offsets, offset]
+        return text.lower(), range(len(text) + 1)
+    clusters = _CLUSTER.findall(text)
+    pieces = list(map(_normalize_cluster, clusters))
+    folded = _simplify("".join(pieces))
+    if len(clusters) == len(text) == len(folded) and all(pieces):
+        return folded, range(len(text) + 1)
+    starts = accumulate(map(len, clusters), initial=0)
+    offsets = [start for start, piece in zip(starts, pieces, strict=False) for _ in piece]
+    return folded, [*offsets, len(text)]
 
 
-def simplify(text: str) -> str:
+def has_unspaced(text: str) -> bool:
+    """Whether `text` has any character of a script without spaces. Quick on Latin text."""
+    beyond_ascii = text.encode("utf-8", "replace").translate(None, _ASCII).decode()
+    return bool(UNSPACED_RUN.search(beyond_ascii))
+
+
+def _writable(text: str) -> str:
+    return text.encode("utf-8", "replace").translate(_BLANK_CONTROLS).decode()
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Normalising skips a piece that is ASCII, and is quadratic in a piece full of accents."""
+    start = 0
+    while start < len(text):
+        limit = start + 2 * _PIECE_LENGTH
+        space = text.find(" ", start + _PIECE_LENGTH, limit)
+        end = limit if space < 0 else space
+        yield text[start:end]
+        start = end
+
+
+def _simplify(text: str) -> str:
     """Turn Traditional characters into Simplified ones, one for one."""
-    return _converter()(text) if HAN_RUN.search(text) else text
+    return _converter()(text) if has_unspaced(text) else text
 
 
 def _normalize(text: str) -> str:

@@ -20,6 +20,7 @@ _MAX_COUNTED = 300_000  # runs held in memory; past it, the rarer half is forgot
 _MIN_LIFT = 10  # how many times more often than by chance the pieces must meet
 _MIN_BOND = 0.3  # the share of the rarer side's uses that must be in this run
 _MAX_NEIGHBOUR_SHARE = 0.8
+_NOT_AT_AN_EDGE = STOP_WORDS | set("中上下里内时后到")  # these make phrases: 文档中, 切换到
 
 
 def propose_words(
@@ -36,7 +37,7 @@ def propose_words(
     commonest_extension: dict[_Run, int] = {}
     for run, count in counts.items():
         for inner, neighbour in ((run[1:], run[0]), (run[:-1], run[-1])):
-            if len(inner) > 1 and neighbour not in STOP_WORDS:
+            if len(inner) > 1 and neighbour not in _NOT_AT_AN_EDGE:
                 commonest_extension[inner] = max(commonest_extension.get(inner, 0), count)
     known = {entry.word for entry in segmenter.user_words}
     found = Counter[str]()
@@ -47,8 +48,8 @@ def propose_words(
             and 1 < len(run) <= _MAX_PIECES
             and len(word) <= _MAX_LENGTH
             and word not in known
-            and STOP_WORDS.isdisjoint((run[0], run[-1]))
-            and "的" not in run
+            and _NOT_AT_AN_EDGE.isdisjoint((run[0], run[-1]))
+            and "的" not in word
             and commonest_extension.get(run, 0) <= _MAX_NEIGHBOUR_SHARE * count
             and _holds_together(run, counts, total)
         ):

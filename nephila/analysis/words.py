@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from nephila.analysis.dictionary import UserWord, format_dictionary
-from nephila.analysis.folding import HAN, HAN_RUN, MARKS, fold, fold_aligned
+from nephila.analysis.folding import HAN, HAN_RUN, MARKS, fold, fold_aligned, has_unspaced
 from nephila.exceptions import UsageError
 
 _PIECE = re.compile(
@@ -51,6 +51,8 @@ class Segmenter:
 
     def chinese_words(self, folded: str) -> list[str]:
         """The Chinese words of two or more characters in folded text, with repeats."""
+        if not has_unspaced(folded):
+            return []
         words = [word for word in self.cut_han(folded) if len(word) > 1]
         if self._mixed:
             words += (w.replace(" ", "") for w in self._mixed.findall(folded) if HAN_RUN.search(w))

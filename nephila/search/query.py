@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from nephila.analysis.folding import HAN, HAN_RUN, MARKS, UNSPACED, fold
+from nephila.analysis.folding import HAN, HAN_RUN, UNSPACED, UNSPACED_RUN, fold
 from nephila.analysis.stop_words import STOP_WORDS
+from nephila.analysis.units import SPELLED_WORD
 from nephila.analysis.words import Segmenter
 from nephila.search import terms
 
@@ -17,7 +18,7 @@ Phrase = tuple[str, ...]
 _STOP_WORD_WEIGHT = 0.3
 _CHARACTER_WEIGHT = 0.6
 _PAIR_WEIGHT = 0.6
-_WORD_WEIGHT = 0.6
+_WORD_WEIGHT = 0.4
 _NEIGHBOURS_WEIGHT = 0.3
 
 _CLAUSE = re.compile(
@@ -28,9 +29,7 @@ _CLAUSE = re.compile(
     """,
     re.VERBOSE,
 )
-_RUN = re.compile(
-    rf"(?P<unspaced>[{UNSPACED}]+)|[a-z]\+\+|[cf]#|(?:[^\W{UNSPACED}]|[{MARKS}\u0483-\u0489])+"
-)
+_RUN = re.compile(f"(?P<unspaced>[{UNSPACED}]+)|{SPELLED_WORD}")
 _SCRIPT_RUN = re.compile(f"[{HAN}]+|[^{HAN}]+")
 
 
@@ -84,35 +83,32 @@ def _add_words(query: ParsedQuery, folded: str, segmenter: Segmenter) -> None:
     # "To be or not to be" has nothing but stop words.
     ignored = frozenset[str]() if STOP_WORDS.issuperset(words) else STOP_WORDS
 
-    def add(text: str, weight: float) -> Phrase:
-        if phrase := terms.phrase_terms(text):
+    def add(phrase: Phrase, weight: float) -> Phrase:
+        if phrase:
             query.weights[phrase] = max(weight, query.weights.get(phrase, 0))
         return phrase
 
     for word in words:
         weight = _STOP_WORD_WEIGHT if word in ignored else 1.0
-        if not terms.UNSPACED_RUN.match(word):
-            keys = {word: add(word, weight)}
-        elif len(word) == 1:
-            keys = {word: add(word, weight * _CHARACTER_WEIGHT)}
+        if not UNSPACED_RUN.match(word):
+            keys = {word: add(terms.phrase_terms(word), weight)}
         else:
-            for character in word:
-                add(character, weight * _CHARACTER_WEIGHT)
-            add(terms.WORD + word, weight * _WORD_WEIGHT)
-            keys = {p: add(terms.PAIR + p, weight * _PAIR_WEIGHT) for p in terms.pairs(word)}
+            keys = {c: add((terms.merge_variants(c),), weight * _CHARACTER_WEIGHT) for c in word}
+            if len(word) > 1:
+                add((terms.word_term(word),), weight * _WORD_WEIGHT)
+                pairs = terms.pairs(word)
+                keys = {p: add((terms.pair_term(p),), weight * _PAIR_WEIGHT) for p in pairs}
         if word not in ignored:
             query.keys.update(filter(None, keys.values()))
             query.highlights.update(keys)
 
     # Pages that have the words side by side, as the query does, come first.
     for run in runs:
-        if run["unspaced"]:
-            for pair in terms.pairs(run[0]):
-                if terms.phrase_terms(terms.PAIR + pair) not in query.weights:
-                    add(terms.PAIR + pair, _PAIR_WEIGHT)
+        for pair in terms.pairs(run["unspaced"] or ""):
+            query.weights.setdefault((terms.pair_term(pair),), _PAIR_WEIGHT)
     for first, second in pairwise(runs):
         if not (first["unspaced"] or second["unspaced"] or {first[0], second[0]} & ignored):
-            add(f"{first[0]} {second[0]}", _NEIGHBOURS_WEIGHT)
+            add(terms.phrase_terms(f"{first[0]} {second[0]}"), _NEIGHBOURS_WEIGHT)
 
 
 def _cut(run: str, segmenter: Segmenter) -> list[str]:

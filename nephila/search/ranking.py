@@ -9,11 +9,14 @@ from tantivy import Occur, Query, Searcher
 from nephila.search.query import ParsedQuery, Phrase
 from nephila.search.schema import schema
 
-_FIELD_WEIGHTS = {"body": 1.0, "title": 0.7, "anchors": 0.3}
+_FIELD_WEIGHTS = {"body": 1.0, "title": 0.7, "anchors": 0.2}
 _CONTENT = ("body", "title")
-_EXACT_TITLE_WEIGHT = 1.5
+_EXACT_TITLE_WEIGHT = 2.5
+# Having more of a query's words says more than repeating one of them. So, as in BM25+, merely
+# having a word earns a bonus.
+_PRESENCE_WEIGHT = 1.5
 # Links settle close calls and no more, so that a link farm cannot lift a poor match.
-_MAX_RANK_GAIN = 0.15
+_MAX_RANK_GAIN = 0.1
 # A page is no match if it has only common words that make up less than this share of the query.
 _NEGLIGIBLE_SHARE = 0.3
 _COMMON_PAGES = 50
@@ -23,7 +26,7 @@ _PHRASE_COST = 4
 
 
 def rank_weight(pagerank: float) -> float:
-    """The value to store so that tantivy's factor, log2(2 + value), is 1 to 1.15."""
+    """The value to store so that tantivy's factor, log2(2 + value), is 1 to 1.1."""
     gain = _MAX_RANK_GAIN * (1 - 2 / (2 + pagerank)) if pagerank > 0 else 0.0
     return float(2 ** (1 + gain) - 2)
 
@@ -57,13 +60,16 @@ class Plan:
     def scored(self) -> Query:
         """The pages that match, with their BM25 scores."""
         clauses, postings = [], 0
+        several_words = len(self._keys) > 1
         for entry in self._found:
-            postings += entry.cost
-            if postings <= _MAX_POSTINGS or entry in self._essential[:3]:
-                clauses += [
-                    Query.boost_query(_in_field(entry.phrase, name), boost)
-                    for name, boost in entry.boosts.items()
-                ]
+            postings += entry.cost * (2 if several_words else 1)
+            if postings > _MAX_POSTINGS and entry not in self._essential[:3]:
+                continue
+            for name, boost in entry.boosts.items():
+                clauses.append(Query.boost_query(_in_field(entry.phrase, name), boost))
+            if several_words:
+                present = _in_content(entry.phrase, title_only=False)
+                clauses.append(Query.const_score_query(present, _PRESENCE_WEIGHT * entry.weight))
         title_bonus = _EXACT_TITLE_WEIGHT * sum(entry.weight for entry in self._found)
         clauses.append(Query.const_score_query(self._same_title, title_bonus))
         # A trace of score lets PageRank order the pages of a query that is only "site:".

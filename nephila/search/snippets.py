@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from nephila.analysis.folding import MARKS, UNSPACED, fold, fold_aligned
+from nephila.analysis.folding import MARKS, UNSPACED, UNSPACED_RUN, fold, fold_aligned
 from nephila.search import terms
 
 Span = tuple[int, int]
@@ -35,7 +35,7 @@ class Highlighter:
         beginnings = set()
         for word in words:
             stems = terms.phrase_terms(word)
-            if terms.UNSPACED_RUN.match(word) or len(stems) != 1 or not word[-1].isalnum():
+            if UNSPACED_RUN.match(word) or len(stems) != 1 or not word[-1].isalnum():
                 self._literals.add(terms.merge_variants(word))
             else:
                 # Stemming every word of every hit is slow, so only those that begin right are.
@@ -57,14 +57,12 @@ class Highlighter:
             for first, last, word in sorted(self._matches(folded))
         ]
         left, right = _window(passage, matches, starts_page=start == 0)
+        matches = [match for match in matches if left <= match.start < right]
+        right = max([right, *(match.end for match in matches)])
         before = "…" if start or left else ""
         after = "…" if end < len(text) or right < len(passage) else ""
         shift = len(before) - left
-        spans = (
-            (match.start + shift, min(match.end, right) + shift)
-            for match in matches
-            if left <= match.start < right
-        )
+        spans = ((match.start + shift, match.end + shift) for match in matches)
         return before + passage[left:right] + after, _merge(spans)
 
     def _best_passage(self, text: str) -> Span:
@@ -106,7 +104,7 @@ def _splits_word(text: str, position: int) -> bool:
 
 def _window(passage: str, matches: list[_Match], *, starts_page: bool) -> Span:
     """The stretch with the most different words, from the start of a sentence if one is near."""
-    wide = sum(map(len, terms.UNSPACED_RUN.findall(passage)))
+    wide = sum(map(len, UNSPACED_RUN.findall(passage)))
     length = _WIDTH * len(passage) // (len(passage) + wide or 1)
     lead = length // 3
     first, most = 0, 0

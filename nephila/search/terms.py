@@ -2,32 +2,30 @@
 
 A text field holds the text in order, for phrases: a stem for each spelled word, and each character
 of a script without spaces. After it come that script's character pairs and the Chinese words.
-Control characters, which folding removes from text, mark the terms that are not part of the order.
+Capital letters, which folded text never has, mark the terms that are not part of the text.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import blake2b
+from itertools import chain
 from operator import add
 from urllib.parse import unquote, urlsplit
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-from nephila.analysis.folding import UNSPACED, fold
+from nephila.analysis.folding import UNSPACED, UNSPACED_RUN, fold, has_unspaced
+from nephila.analysis.units import split_units
 
-PAIR = "\x01"
-WORD = "\x02"
-_PAUSE = "\x03"
+_PAIR = "P"
+_WORD = "W"
+_PAUSE = " X "
 
-UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-
-# "_" is a term, so that pg_dump is a phrase that "dump" finds too.
-_TERM = rf"[a-z]\+\+|[cf]#|[\w&&[^_{UNSPACED}]]+|[{UNSPACED}]|_+|[{PAIR}{WORD}]\S+|{_PAUSE}"
 # Punctuation between characters takes a position, or "北京大学" would match 北京。大学.
 _PUNCTUATION = re.compile(rf"(?<=[{UNSPACED}]) ?[^\w {UNSPACED}][^\w{UNSPACED}]*+(?=[{UNSPACED}])")
 # Whether these are simplified depends on the word and the region, so they always match.
-_VARIANTS = ("著着", "乾干", "瞭了", "藉借", "妳你", "牠它")
+_VARIANTS = {"著": "着", "乾": "干", "瞭": "了", "藉": "借", "妳": "你", "牠": "它"}
 _NOT_IN_TITLE_KEY = re.compile(r"[^\w+#]+")
 _MAX_TERM_BYTES = 200
 _MAX_HOST_LABELS = 8
@@ -36,7 +34,7 @@ _MAX_PATH_DEPTH = 12
 
 @cache
 def analyzer() -> TextAnalyzer:
-    builder = TextAnalyzerBuilder(Tokenizer.regex(_TERM))
+    builder = TextAnalyzerBuilder(Tokenizer.whitespace())
     for step in Filter.remove_long(_MAX_TERM_BYTES), Filter.ascii_fold(), Filter.stemmer("english"):
         builder = builder.filter(step)
     return builder.build()
@@ -44,27 +42,39 @@ def analyzer() -> TextAnalyzer:
 
 def merge_variants(folded: str) -> str:
     """The last step of folding. It spoils spelling, so it comes after words are cut."""
-    for variant, standard in _VARIANTS:
+    for variant, standard in _VARIANTS.items():
         folded = folded.replace(variant, standard)
     return folded
 
 
 def field_text(text: str, chinese_words: str = "") -> str:
     """What the analyzer is fed for a title, a body or an anchor."""
-    folded = fold(text)
-    runs = [] if folded.isascii() else UNSPACED_RUN.findall(folded)
-    if not runs:
-        return folded
-    every_pair = (pair for run in runs for pair in pairs(run))
-    ordered = _PUNCTUATION.sub(_PAUSE, folded)
-    return merge_variants(
-        f" {PAIR}".join([ordered, *every_pair]) + f" {WORD}".join(["", *chinese_words.split()])
-    )
+    folded = merge_variants(fold(text))
+    if not has_unspaced(folded):
+        return _in_order(folded)
+    every_pair = chain.from_iterable(map(pairs, UNSPACED_RUN.findall(folded)))
+    words = merge_variants(chinese_words).split()
+    return f" {_PAIR}".join([_in_order(folded), *every_pair]) + f" {_WORD}".join(["", *words])
 
 
 def phrase_terms(folded: str) -> tuple[str, ...]:
     """The terms that stand in a row wherever a page has this text."""
-    return tuple(analyzer().analyze(merge_variants(_PUNCTUATION.sub(_PAUSE, folded))))
+    return tuple(analyzer().analyze(_in_order(merge_variants(folded))))
+
+
+def pair_term(pair: str) -> str:
+    return _PAIR + merge_variants(pair)
+
+
+def word_term(word: str) -> str:
+    return _WORD + merge_variants(word)
+
+
+def _in_order(folded: str) -> str:
+    if has_unspaced(folded):
+        folded = _PUNCTUATION.sub(_PAUSE, folded)
+    # "_" is a term, so that pg_dump is a phrase that "dump" finds too.
+    return " ".join(split_units(folded)).replace("_", " _ ")
 
 
 def pairs(run: str) -> Iterator[str]:
