@@ -16,6 +16,7 @@ from nephila.exceptions import UsageError
 from nephila.feeds.options import Feed
 
 _HEAD_CHARS = 65536  # enough to hold whatever an exporter writes before its first item
+_EMPTY_TAG = re.compile(rb"""<(?:"[^"]*+"|'[^']*+'|[^>"'/])*+/>""")
 
 
 class Unappendable(UsageError):
@@ -105,18 +106,22 @@ class XmlDocument(_Enclosed):
             data = file.read().strip().encode()
         if not data:
             return None
-        end = self._root_end(data, old)
-        root = self.exporter.root_element
-        if closing := re.compile(rb"</%s\s*>" % re.escape(root.encode())).match(data, end):
-            return data[:end].decode().removesuffix("\n"), data[closing.end() :].decode()
-        if re.search(rb"<%s(\s[^<]*)?/>\Z" % re.escape(root.encode()), data[:end]):
-            return data[: end - 2].decode() + ">", data[end:].decode()
-        raise Unappendable(old, f"its root element is not <{root}>")
+        start, end = self._root_tags(data, old)
+        if empty := _EMPTY_TAG.match(data, start):
+            return data[: empty.end() - 2].decode() + ">", data[empty.end() :].decode()
+        return data[:end].decode().removesuffix("\n"), data[data.index(b">", end) + 1 :].decode()
 
-    def _root_end(self, data: bytes, old: Path) -> int:
-        """Where the root's end tag starts, or where the root ends if it has none."""
+    def _root_tags(self, data: bytes, old: Path) -> tuple[int, int]:
+        """The offsets of the root's start tag and end tag."""
         parser = expat.ParserCreate("utf-8")
-        end = 0
+        start = end = 0
+
+        def root_started(name: str, _: object) -> None:
+            nonlocal start
+            if name != self.exporter.root_element:
+                raise LookupError(f"its root element is not <{self.exporter.root_element}>")
+            start = parser.CurrentByteIndex
+            parser.StartElementHandler = None
 
         def element_ended(_: str) -> None:
             nonlocal end
@@ -126,6 +131,7 @@ class XmlDocument(_Enclosed):
             if codecs.lookup(encoding or self.codec).name != self.codec.removesuffix("-sig"):
                 raise LookupError(f"it declares {encoding}, and the feed is in {self.codec}")
 
+        parser.StartElementHandler = root_started
         parser.EndElementHandler = element_ended
         parser.XmlDeclHandler = declared
         try:
@@ -134,7 +140,7 @@ class XmlDocument(_Enclosed):
             raise Unappendable(old, f"it is not well-formed XML ({error})") from None
         except LookupError as error:
             raise Unappendable(old, str(error)) from None
-        return end
+        return start, end
 
     def _items_in(self, head: str, new: Path) -> str:
         root = self.exporter.root_element

@@ -70,6 +70,8 @@ class CsvTable(Layout):
         """The header, once all the rows are found to fit it."""
         rows = self._old_rows(old)
         header = next(rows, ([], ""))[0]
+        if self._has_header and "\0" in "".join(header):
+            raise Unappendable(old, f"its encoding seems to be UTF-16, not {self.codec}")
         lone = self._has_header and bool(header) and not any(header[1:])
         if lone and (others := set(header[0]) & set(",;\t|") - {self._dialect.delimiter}):
             cause = f"its delimiter seems to be {min(others)!r}, not {self._dialect.delimiter!r}"

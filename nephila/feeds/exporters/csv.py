@@ -10,7 +10,7 @@ from numbers import Number
 from typing import IO, Any
 
 from nephila.feeds.exporters.base import BaseItemExporter, field_names
-from nephila.feeds.exporters.text import TextStream, as_text
+from nephila.feeds.exporters.text import WIDEST_INTEGER_BITS, TextStream, as_text
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +91,8 @@ class CsvItemExporter(BaseItemExporter):
 
     def _cell(self, value: Any) -> Any:
         if type(value) is not str:
-            if value is None or isinstance(value, Number):
+            too_wide = isinstance(value, int) and value.bit_length() >= WIDEST_INTEGER_BITS
+            if value is None or (isinstance(value, Number) and not too_wide):
                 return value
             value = as_text(value)
         if self.escape_formulas and _FORMULA.match(value) and not _NUMBER.fullmatch(value):

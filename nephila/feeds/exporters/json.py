@@ -14,12 +14,17 @@ from typing import IO, Any
 
 from nephila import items
 from nephila.feeds.exporters.base import BaseItemExporter
-from nephila.feeds.exporters.text import CIRCULAR, MAX_DEPTH, TextStream, as_text
+from nephila.feeds.exporters.text import (
+    CIRCULAR,
+    MAX_DEPTH,
+    WIDEST_INTEGER_BITS,
+    TextStream,
+    as_text,
+)
 
 logger = logging.getLogger(__name__)
 
 _ESCAPE = "nephila-json-escape"
-_WIDEST_INTEGER_BITS = 14_000  # about the 4,300 digits that Python will write or read
 
 
 def _escape(error: UnicodeError) -> tuple[str, int]:
@@ -46,7 +51,7 @@ class ScrapyJSONEncoder(json.JSONEncoder):
         from nephila.http import Request, Response
 
         if isinstance(o, Request | Response):
-            return repr(o)
+            return f"<{type(o).__name__} {repr(o)[1:]}"
         return super().default(o)
 
 
@@ -83,7 +88,7 @@ class _JsonExporter(BaseItemExporter):
         if isinstance(value, float):
             return value if math.isfinite(value) else None
         if isinstance(value, int):
-            return value if value.bit_length() < _WIDEST_INTEGER_BITS else as_text(value)
+            return value if value.bit_length() < WIDEST_INTEGER_BITS else as_text(value)
         if id(value) in parents:
             return CIRCULAR
         if len(parents) >= MAX_DEPTH:

@@ -8,6 +8,7 @@ from typing import IO
 
 # Containers nested deeper than this are written as text: readers recurse too.
 MAX_DEPTH = 200
+WIDEST_INTEGER_BITS = 14_000  # about the 4,300 digits that Python will write or read
 CIRCULAR = "<circular reference>"
 
 

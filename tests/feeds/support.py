@@ -1,0 +1,101 @@
+"""A log of items, a user's exporter, and readers for what the feeds write."""
+
+import csv
+import json
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+from nephila.feeds import Feeds
+from nephila.feeds.exporters import BaseItemExporter
+from nephila.settings import Settings
+
+FORMATS = ["jsonl", "json", "csv", "xml", "txt"]
+
+
+class TextExporter(BaseItemExporter):
+    """A format of the user's, with a first line that only a new file gets."""
+
+    def __init__(self, file, **kwargs):
+        super().__init__(**kwargs)
+        self.file = file
+
+    def start_exporting(self):
+        if not self.file.tell():
+            self.file.write(b"# items\n")
+
+    def export_item(self, item):
+        self.file.write(json.dumps(item).encode() + b"\n")
+
+
+class Log:
+    """An ItemLog over a list, with its marks in a file."""
+
+    def __init__(self, folder, items=()):
+        self.scratch = folder / "job" / "feeds"
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        self.committed = list(items)
+        self.items_read = 0
+        self._marks = folder / "job" / "marks.json"
+
+    def items(self, after):
+        for index in range(after // 10, len(self.committed)):
+            self.items_read += 1
+            yield (index + 1) * 10, self.committed[index]
+
+    def load_mark(self, key):
+        return self._all_marks().get(key)
+
+    def save_mark(self, key, mark):
+        new = self._marks.with_suffix(".new")
+        new.write_text(json.dumps(self._all_marks() | {key: mark}), encoding="utf-8")
+        new.replace(self._marks)
+
+    def _all_marks(self):
+        return json.loads(self._marks.read_bytes()) if self._marks.exists() else {}
+
+
+def make_feeds(uri, settings=None, **options):
+    values = {"FEEDS": {uri: options}, "FEED_EXPORTERS": {"txt": TextExporter}}
+    return Feeds(Settings(values | (settings or {})), SimpleNamespace(name="books", shelf="a"))
+
+
+def export(uri, items, settings=None, started=True, **options):
+    feeds = make_feeds(uri, settings, **options)
+    feeds.open()
+    for item in items:
+        feeds.write(item)
+    return feeds.close(started)
+
+
+def follow(uri, log, started=True, **options):
+    feeds = make_feeds(uri, **options)
+    feeds.open(log)
+    feeds.catch_up()
+    return feeds.close(started)
+
+
+def numbered(start, stop):
+    """Items of which later ones have more fields."""
+    return [{"id": str(n), f"field{n // 4 % 5}": f"第{n}项\n"} for n in range(start, stop)]
+
+
+def read(path):
+    """The items in a feed's file, which must be valid."""
+    if path.suffix == ".xml":
+        return [
+            {field.tag: field.text for field in item} for item in ElementTree.parse(path).getroot()
+        ]
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        if path.suffix == ".csv":
+            header, *rows = list(csv.reader(file)) or [[]]
+            return [{k: v for k, v in zip(header, row, strict=True) if v} for row in rows]
+        if path.suffix == ".json":
+            return json.load(file)
+        if path.suffix == ".txt":
+            assert next(file) == "# items\n"
+        return [json.loads(line) for line in file]
+
+
+def names(folder: Path):
+    return sorted(path.name for path in folder.iterdir() if path.name != "job")

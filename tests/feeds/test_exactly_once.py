@@ -1,0 +1,97 @@
+"""Kills and failed writes, in real processes."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.feeds.support import Log, export, follow, names, numbered, read
+
+pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="the trials are forked")
+
+OLD = [{"id": "old", "note": "x" * 3000}]
+FEW = numbered(0, 9)
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
+def trials(root, name, fault, **options):
+    export(root / "start" / name.replace("%(batch_id)d", "1"), OLD)
+    command = [sys.executable, "-m", "tests.feeds.faults", root, name, json.dumps(options), fault]
+    subprocess.run(command, check=True, cwd=Path(__file__).parents[2], timeout=120)
+    return sorted(root.glob("trial*"))
+
+
+def check_resumes(folder, name, items, overwrite):
+    expected = items if overwrite else OLD + items
+    if (folder / "job" / "succeeded").exists():
+        assert read(folder / name) == expected, folder
+    reports = follow(folder / name, Log(folder, items), overwrite=overwrite)
+    assert [report.error for report in reports] == [None]
+    assert read(folder / name) == expected, folder
+    assert [other for other in names(folder) if ".saved-" not in other] == [name], folder
+
+
+CASES = [
+    ("a.jsonl", False),
+    ("a.jsonl", True),
+    ("a.json", False),
+    ("a.csv", True),
+    ("a.txt", False),
+]
+
+
+@pytest.mark.parametrize("fault", ["kill", "fail"])
+@pytest.mark.parametrize(("name", "overwrite"), CASES)
+def test_a_fault_at_each_write(tmp_path, name, overwrite, fault):
+    folders = trials(tmp_path, name, fault, overwrite=overwrite)
+    assert len(folders) > 15
+    for folder in folders:
+        assert read(folder / name) in [OLD, *prefixes(overwrite)]
+        check_resumes(folder, name, FEW, overwrite)
+
+
+def prefixes(overwrite):
+    return [([] if overwrite else OLD) + FEW[:count] for count in (0, 5, 9)]
+
+
+@pytest.mark.parametrize("fault", ["kill", "fail"])
+def test_a_fault_at_each_write_of_batches(tmp_path, fault):
+    name = "a%(batch_id)d.jsonl"
+    for folder in trials(tmp_path, name, fault, batch_item_count=5):
+        follow(folder / name, Log(folder, FEW), batch_item_count=5)
+        found = [item for file in names(folder) for item in read(folder / file)]
+        assert sorted(item["id"] for item in found if item not in OLD) == list("012345678"), folder
+        assert read(folder / "a1.jsonl")[:1] == OLD
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.xml", "a.csv"])
+def test_a_write_that_is_cut_short(tmp_path, name):
+    folders = trials(tmp_path, name, "short")
+    assert sum(not (folder / "job" / "succeeded").exists() for folder in folders) > 5
+    for folder in folders:
+        check_resumes(folder, name, FEW, False)
+
+
+@pytest.mark.parametrize(("name", "overwrite"), [*CASES[:3], ("a.csv", False), ("a.xml", True)])
+def test_kills_at_random_moments(tmp_path, name, overwrite):
+    (folder,) = trials(tmp_path, name, "random", overwrite=overwrite)
+    check_resumes(folder, name, numbered(0, 1500), overwrite)
+
+
+def test_lines_written_by_someone_else_after_a_kill_are_kept(tmp_path):
+    line = b'{"id": "mine"}\n'
+    for number, folder in enumerate(trials(tmp_path, "a.jsonl", "kill")):
+        path = folder / "a.jsonl"
+        data = path.read_bytes()
+        edited = data + line if number % 2 else line + data
+        path.write_bytes(edited)
+        follow(path, Log(folder, FEW))
+        assert path.read_bytes().startswith(edited)
+        assert [item for item in read(path) if item["id"] != "mine"] == OLD + FEW, folder
