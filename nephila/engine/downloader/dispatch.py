@@ -49,7 +49,7 @@ class Downloader:
     async def download(self, request: Request, on_sent: Callable[[], None]) -> Response:
         """Get the response. `on_sent` is called once as the request goes out, if it ever does."""
         scheme = request.url.partition(":")[0]
-        if scheme not in self._fetchers:
+        if scheme not in self._classes:
             scheme = split_url(request.url).scheme
         if scheme == "file":
             require_user_origin(request.origin, request.url)

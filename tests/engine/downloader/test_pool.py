@@ -102,3 +102,24 @@ def test_more_hosts_than_descriptors(web):
     command = [sys.executable, "-c", textwrap.dedent(script), str(site.port)]
     assert 50 < int(subprocess.check_output(command, timeout=60)) < 128
     assert len(site.hits) == 400
+
+
+def test_no_socket_is_left_whenever_a_download_is_cancelled(web, make_client, authority, caplog):
+    site = web.site(other=PAGE, tls=authority.server("a.test"))
+    names = {"a.test": ["127.0.0.2", "127.0.0.1"]}
+    client = make_client(names, DOWNLOAD_VERIFY_CERTIFICATES=False, DNSCACHE_ENABLED=False)
+
+    async def cancel_later_and_later():
+        before = pool.sockets
+        for turns in range(10_000):
+            task = asyncio.create_task(client.download(f"https://a.test:{site.port}/"))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            if not task.cancel():
+                break
+            await asyncio.wait([task])
+        await client.downloader.close()
+        return task.result().status, pool.sockets - before
+
+    assert on_reactor(cancel_later_and_later()) == (200, 0)
+    assert not caplog.text
