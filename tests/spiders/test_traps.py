@@ -167,7 +167,7 @@ def test_an_endless_calendar_ends(kind):
         (["more/"], False, 3),
         (["a/b/"], False, 3),
         (["docs/page.html"], True, 4),
-        ([f"{letter}/" for letter in "abcdefghij"], False, 12),
+        ([f"{letter}/" for letter in "abcdefghij"], False, 21),
         ([f"{letter}/" for letter in "abcdefghij"], True, 125),
         (["1/"], True, 33),
         (["1/", "2/"], False, 900),

@@ -1,0 +1,120 @@
+import gzip
+import tracemalloc
+
+import pytest
+
+from nephila.http.codings import TooLarge
+from nephila.http.sitemaps import Sitemap, iterloc, sitemap_urls_from_robots, unpacked
+
+URLS = ["http://a.test/中文", "http://a.test/?a=1&b=2"]
+ENTRIES = (
+    "<url><loc> http://a.test/中文\n</loc></url><url><loc>http://a.test/?a=1&amp;b=2</loc></url>"
+)
+URLSET = f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{ENTRIES}</urlset>'
+FORMS = {
+    "text": URLSET,
+    "bytes": URLSET.encode(),
+    "blank lines first": f'\r\n\n  <?xml version="1.0"?>{URLSET}'.encode(),
+    "a warning first": f'<br><b>Warning</b>: x<?xml version="1.0"?>{URLSET}'.encode(),
+    "BOM": URLSET.encode("utf-8-sig"),
+    "UTF-16": f'<?xml version="1.0" encoding="UTF-16"?>{URLSET}'.encode("utf-16"),
+    "GBK": f'<?xml version="1.0" encoding="GBK"?>{URLSET}'.encode("gbk"),
+    "bare ampersand": URLSET.replace("&amp;", "&").encode(),
+    "character reference": URLSET.replace("&amp;", "&#x26;").encode(),
+    "CDATA": URLSET.replace("http://a.test/?a=1&amp;b=2", f"<![CDATA[{URLS[1]}]]>").encode(),
+    "no namespace": f"<urlset>{ENTRIES}</urlset>".encode(),
+    "cut short": f"<urlset>{ENTRIES}<url><lo".encode(),
+    "plain": "\n".join(URLS).encode(),
+    "plain from Windows": f"{URLS[0]}\r\n\r\n# note\r\n {URLS[1]} \r\n".encode("utf-8-sig"),
+}
+
+
+def locations(document):
+    return list(iterloc(Sitemap(document)))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_sitemap_in_any_form(form):
+    assert Sitemap(FORMS[form]).type == "urlset"
+    assert locations(FORMS[form]) == URLS
+
+
+def test_fields_and_alternates():
+    sitemap = Sitemap(
+        '<urlset xmlns:x="urn:x"><url><loc>http://a/</loc><lastmod>2020</lastmod>'
+        '<x:link rel="alternate" href="http://a/de"/><x:image><x:loc>http://a/i</x:loc></x:image>'
+        "</url><url><lastmod>no place</lastmod></url></urlset>"
+    )
+    entry = {"loc": "http://a/", "lastmod": "2020", "alternate": ["http://a/de"], "image": ""}
+    assert list(sitemap) == [entry]
+    assert list(iterloc(sitemap, alt=True)) == ["http://a/", "http://a/de"]
+
+
+@pytest.mark.parametrize(
+    "feed",
+    [
+        '<rss xmlns:a="urn:a"><channel><link>http://a/</link><item><link>http://a/1</link>'
+        '<a:link rel="self" href="http://a/x"/></item><item><guid>http://a/2</guid></item>'
+        "</channel></rss>",
+        '<feed xmlns="urn:a"><link href="http://a/"/><entry><link rel="edit" href="http://a/x"/>'
+        '<link href="http://a/1"/></entry><entry><link rel="alternate" href="http://a/2"/></entry>'
+        "</feed>",
+        '<r:RDF xmlns:r="urn:r"><item><link>http://a/1</link></item>'
+        "<item><link>http://a/2</link></item></r:RDF>",
+    ],
+)
+def test_feeds(feed):
+    assert locations(feed) == ["http://a/1", "http://a/2"]
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b"junk", b"<", b"\xff\x00", b"<html><url><loc>x</loc></url>"]
+)
+def test_other_documents_have_no_entries(body):
+    assert Sitemap(body).type not in Sitemap.TYPES
+    assert locations(body) == []
+
+
+def test_entities_are_neither_expanded_nor_fetched(tmp_path, web):
+    site, secret = web.site(), tmp_path / "secret"
+    secret.write_text("hidden", encoding="utf-8")
+    document = (
+        f'<?xml version="1.0"?><!DOCTYPE urlset SYSTEM "{site.url("/dtd")}" ['
+        f'<!ENTITY file SYSTEM "{secret.as_uri()}"><!ENTITY word "expanded">'
+        f'<!ENTITY % outside SYSTEM "{site.url("/more")}">%outside;]>'
+        "<urlset><url><loc>http://a/&file;&word;</loc></url></urlset>"
+    )
+    assert locations(document) == ["http://a/&file;&word;"]
+    assert site.hits == []
+
+
+def test_references_and_cdata_across_pieces():
+    urls = [f"http://a/{'x' * (n % 7)}?{'a&' * 20}{n}" for n in range(3000)]
+    spelt = (
+        f"<![CDATA[{u}]]>" if n % 999 == 0 else u.replace("&", "&amp;") for n, u in enumerate(urls)
+    )
+    assert locations(f"<urlset>{''.join(f'<url><loc>{s}</loc></url>' for s in spelt)}") == urls
+
+
+def test_entries_are_not_all_held_at_once():
+    body = b"<urlset>" + b"<url><loc>http://a/</loc></url>" * 20_000
+    sitemap = Sitemap(body)
+    tracemalloc.start()
+    count = sum(1 for _ in sitemap)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 20_000
+    assert peak < 1_500_000
+
+
+def test_gzip_is_undone_within_the_limit():
+    assert unpacked(b"plain", 1) == b"plain"
+    assert unpacked(gzip.compress(b"x" * 100), 100) == b"x" * 100
+    with pytest.raises(TooLarge):
+        unpacked(gzip.compress(b"x" * 101), 100)
+
+
+def test_sitemaps_named_in_robots():
+    text = "\ufeffSITEMAP: /a.xml # note\r\n sitemap :http://b/x\nSitemap:\nSitemap: http://[x\n"
+    found = sitemap_urls_from_robots(text.encode(), "http://a/robots.txt")
+    assert list(found) == ["http://a/a.xml", "http://b/x"]

@@ -1,0 +1,121 @@
+import pytest
+
+from nephila.exceptions import UsageError
+from nephila.spiders.scope import Scope
+from nephila.spiders.seeds import Seed, read_seeds
+
+FILE = """# Sites
+http://a.test/#top\tnutch.score=2.5\tnutch.fetchInterval=60\tcolour=red
+
+  B.test/中  # the second
+http://a.test/
+"""
+SEEDS = [Seed("http://a.test/", 2.5, 60), Seed("https://b.test/%E4%B8%AD")]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("typed", "url"),
+    [
+        (" HTTP://Example.com ", "http://example.com/"),
+        ("example.com/docs/", "https://example.com/docs/"),
+        ("example.com/notes.txt", "https://example.com/notes.txt"),
+        ("example.com:8080", "http://example.com:8080/"),
+        ("localhost:8000/a", "http://localhost:8000/a"),
+        ("127.0.0.1", "http://127.0.0.1/"),
+        ("[::1]:81", "http://[::1]:81/"),
+        ("例子.中国", "https://xn--fsqu00a.xn--fiqs8s/"),
+        ("http://me:pw@intranet/?a=1,2", "http://me:pw@intranet/?a=1,2"),
+    ],
+)
+def test_typed_seeds(typed, url):
+    assert read_seeds(typed) == [Seed(url)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("seeds.txt", "is no seed file"),
+        ("urls", "is no seed file"),
+        ("./a.b/c", "is no seed file"),
+        ("ftp://a.test/", "not an http"),
+        ("http://", "not a valid URL"),
+        ("http://a.test/ http://b.test/", "not one URL"),
+        ("http://a.test/,http://b.test/", "not one URL"),
+        ([], "no seeds"),
+    ],
+)
+def test_bad_seeds(typed, cause):
+    with pytest.raises(UsageError, match=cause):
+        read_seeds(typed)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("tab", ["\t", "\t\t", " \t"])
+def test_a_file_however_it_is_saved(tmp_path, newline, encoding, tab):
+    text = FILE.replace("\n", newline).replace("\t", tab)
+    (tmp_path / "seeds.txt").write_bytes(text.encode(encoding))
+    assert read_seeds("seeds.txt") == SEEDS
+
+
+def test_a_folder_without_its_hidden_files_and_backups(tmp_path):
+    (tmp_path / "urls/more").mkdir(parents=True)
+    files = {"a": FILE, "more/b": "c.test", ".DS_Store": "\0", "a~": "old.test"}
+    for name, text in files.items():
+        (tmp_path / "urls" / name).write_text(text, encoding="utf-8")
+    assert read_seeds(["urls"]) == [*SEEDS, Seed("https://c.test/")]
+
+
+def test_a_sites_crawl_directory_is_not_taken_for_its_seeds(tmp_path):
+    (tmp_path / "a.test").mkdir()
+    assert read_seeds("a.test") == [Seed("https://a.test/")]
+
+
+def test_bad_lines_are_reported_by_file_and_number(tmp_path):
+    lines = ["URL", "a.test", "a.test\tnutch.score=2,5", "a.test\tb.test", "42", "ftp://me:pw@a/"]
+    (tmp_path / "s.txt").write_text("\n".join(lines), encoding="utf-8")
+    with pytest.raises(UsageError) as raised:
+        read_seeds("s.txt")
+    places = [fault.partition(":")[0] for fault in str(raised.value).splitlines()]
+    assert places == [f"s.txt, line {number}" for number in (1, 3, 4, 5, 6)]
+    assert "pw" not in str(raised.value)
+
+
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "s.txt").write_text(FILE, encoding="utf-16")
+    with pytest.raises(UsageError, match="not UTF-8"):
+        read_seeds("s.txt")
+
+
+@pytest.mark.parametrize(
+    ("url", "narrowest"),
+    [
+        ("https://a.co.uk/docs/deep/b?x=/", "folder"),
+        ("http://www.a.co.uk/docs2/", "host"),
+        ("http://a.co.uk/docs/../b", "host"),
+        ("http://blog.a.co.uk/docs/", "domain"),
+        ("http://a.co.uk:81/docs/", "domain"),
+        ("http://b.co.uk/docs/", "web"),
+        ("http://a.co.uk@b.test/docs/", "web"),
+        ("ftp://a.co.uk/docs/", None),
+        ("http://[x", None),
+    ],
+)
+def test_scopes(url, narrowest):
+    kinds = ["folder", "host", "domain", "web", None]
+    inside = [kind for kind in kinds[:-1] if url in Scope(kind, ["http://www.a.co.uk/docs/a.html"])]
+    assert inside == kinds[kinds.index(narrowest) : -1]
+
+
+def test_a_moved_seed_leaves_its_host_to_the_others():
+    scope = Scope("host", ["http://a.test/1", "http://a.test/2"])
+    scope.move("http://a.test/1", "http://b.test/")
+    scope.move("http://a.test/1", "http://b.test/")
+    assert "http://a.test/" in scope
+    scope.move("http://a.test/2", "http://c.test/")
+    assert [f"http://{name}.test/" in scope for name in "abc"] == [False, True, True]
