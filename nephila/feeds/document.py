@@ -18,7 +18,7 @@ from nephila.feeds.files import (
     unused_name,
 )
 from nephila.feeds.layouts import JsonArray, Layout, Unappendable, XmlDocument
-from nephila.feeds.lines import is_lines
+from nephila.feeds.lines import check_lines, is_lines
 from nephila.feeds.options import Feed
 from nephila.feeds.output import Output, Report
 from nephila.feeds.table import CsvTable
@@ -136,7 +136,9 @@ class Document(Output):
     def _copy_old(self) -> None:
         with self.path.open("rb") as old:
             shutil.copyfileobj(old, self._file)
-        self._file.seek(-1, os.SEEK_END)
-        if self._file.read(1) != b"\n" and is_lines(self.feed):
-            self._file.write(b"\n")
+        if is_lines(self.feed):
+            check_lines(self.feed, self.path)
+            self._file.seek(-1, os.SEEK_END)
+            if self._file.read(1) != b"\n":
+                self._file.write(b"\n")
         self._file.flush()

@@ -36,7 +36,7 @@ class Lines(Output):
         require_writable(path, in_place=True)
         self.replacing = feed.overwrite
         if not self.replacing and has_content(path):
-            self._check()
+            check_lines(feed, path)
         self._buffer = io.BytesIO()
         self.exporter = feed.exporter(self._buffer)
 
@@ -80,13 +80,15 @@ class Lines(Output):
         append_lines(path, self._buffer.getvalue())
         self.take()
 
-    def _check(self) -> None:
-        if self.feed.exporter_class is not JsonLinesItemExporter:
-            return
-        with self.path.open("rb") as file:
-            head = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
-        if head and (not head.startswith(b"{") or b"\0" in head[:2]):
-            raise Unappendable(self.path, f"it is not JSON Lines in {self.feed.encoding}")
+
+def check_lines(feed: Feed, path: Path) -> None:
+    """Refuse a file that starts as something else. A bad line further on spoils only itself."""
+    if feed.exporter_class is not JsonLinesItemExporter:
+        return
+    with path.open("rb") as file:
+        head = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+    if head and (not head.startswith(b"{") or b"\0" in head[:2]):
+        raise Unappendable(path, f"it is not JSON Lines in {feed.encoding}")
 
 
 def append_lines(path: Path, data: bytes, *, continuing: bool = False) -> None:

@@ -88,7 +88,7 @@ class CsvTable(Layout):
         begun = not self._has_header
         for cells, text in self._rows(old):
             begun = begun or any(cell.strip() for cell in cells)
-            if begun and cells:
+            if begun and (len(cells) > 1 or text.strip()):
                 yield cells, text
 
     def _rows(self, path: Path) -> Iterator[Row]:

@@ -118,7 +118,7 @@ def test_batches(path):
             '\ufeff\r\n,\r\nx, ID \r\n\r\n"a\nb","0"\r\n',
             '\ufeffx, ID \r\n"a\nb","0"\r\n,1\r\n',
         ),
-        ("a.csv", "x,y\n1\n", "x,y,id\r\n1,,\r\n,,1\r\n"),
+        ("a.csv", "x,y\n  \n1\n", "x,y,id\r\n1,,\r\n,,1\r\n"),
     ],
 )
 def test_appending_to_files_as_people_save_them(tmp_path, name, old, expected):
@@ -151,6 +151,8 @@ def test_a_file_that_cannot_be_added_to_is_refused_untouched(tmp_path, name, old
     (tmp_path / name).write_bytes(old)
     with pytest.raises(UsageError, match=cause):
         make_feeds(tmp_path / name).open()
+    with pytest.raises(UsageError, match=cause):
+        write_feed(str(tmp_path / name), [], overwrite=False)
     assert ((tmp_path / name).read_bytes(), names(tmp_path)) == (old, [name])
 
 
