@@ -1,16 +1,139 @@
-"""A page as the voters see it."""
+"""A page as the voters see it: arrays over its blocks and boxes, and sums along the tree."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
+from nephila.analysis.extraction import vocabulary
 from nephila.analysis.extraction.blocks import Layout
 from nephila.analysis.extraction.metadata import Metadata
-from nephila.analysis.extraction.tables import Table
-from nephila.analysis.extraction.title import Title
+from nephila.analysis.extraction.tables import data_tables
+from nephila.analysis.extraction.title import find_title
+
+Floats = NDArray[np.float64]
+Indexes = NDArray[np.intp]
 
 
-class Page(NamedTuple):
-    url: str
-    layout: Layout
-    tables: list[Table]
-    metadata: Metadata
-    title: Title
+class Page:
+    def __init__(self, layout: Layout, metadata: Metadata, url: str) -> None:
+        self.layout = layout
+        self.blocks, self.boxes = blocks, boxes = layout
+        self.metadata = metadata
+        self.url = url
+        self.tables = data_tables(layout)
+        self.title = find_title(layout, metadata, url)
+        self.texts = [block.text for block in blocks]
+        self.box_of: Indexes = np.array([block.box.index for block in blocks], np.intp)
+        self.starts: Indexes = np.array([box.start for box in boxes], np.intp)
+        self.ends: Indexes = np.array([box.end for box in boxes], np.intp)
+        self.parents: Indexes = np.array([box.parent for box in boxes], np.intp)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each block's length in UTF-8, where a Han character weighs three letters."""
+        return np.array([len(text.encode(errors="replace")) for text in self.texts], float)
+
+    @cached_property
+    def linked(self) -> Floats:
+        """The share of each block's text that is in links."""
+        shares = []
+        for block in self.blocks:
+            if len(runs := block.runs) == 1:
+                shares.append(0.0 if runs[0][1].href is None else 1.0)
+            else:
+                in_links = [len(text.strip()) for text, style in runs if style.href is not None]
+                shares.append(sum(in_links) / len(block.text))
+        return np.minimum(1.0, shares)
+
+    @cached_property
+    def _running_text(self) -> Floats:
+        """Each block's size as running text: links and short labels count for little."""
+        return self.sizes * (1 - self.linked) * np.minimum(1, self.sizes / 80) + 0.01
+
+    @cached_property
+    def prose(self) -> Floats:
+        """The same, but counting for little in menus, footers and the like."""
+        return self._running_text * (1 - 0.9 * self.furniture)
+
+    @cached_property
+    def holds_title(self) -> NDArray[np.bool_]:
+        at = -1 if self.title.block is None else self.title.block
+        return (self.starts <= at) & (self.ends > at)
+
+    @cached_property
+    def hints(self) -> Floats:
+        """For each group of tags and then of names, how strongly it applies to each block.
+
+        A wrapper's name (`sidebar-layout`) says nothing against the text in it. So a hint counts
+        for less the more of the page its box holds, above all if that includes the title.
+        """
+        hinted = vocabulary.hint_groups
+        boxes, groups = pairs((box.index, hinted(box.tag, box.names[:300])) for box in self.boxes)
+        shares = self.within(self._running_text) / self._running_text.sum()
+        block_shares = (self.ends - self.starts) / len(self.blocks)
+        wraps = np.where(self.holds_title, shares, shares * block_shares)
+        strengths = np.where(np.take(vocabulary.IS_STRUCTURE, groups), 1, 1 - wraps[boxes] ** 2)
+        size, count = len(self.blocks) + 1, len(vocabulary.HINTS)
+        steps = np.bincount(groups * size + self.starts[boxes], strengths, count * size)
+        steps -= np.bincount(groups * size + self.ends[boxes], strengths, count * size)
+        rows = steps.reshape(count, size)[:, :-1].cumsum(axis=1, dtype=float)
+        short = ((i, b) for i, b in enumerate(self.blocks) if b.names and len(b.text) < 100)
+        blocks, groups = pairs((i, hinted("", block.names[:300])) for i, block in short)
+        rows[groups, blocks] += 1
+        return rows.clip(0, 1, out=rows)
+
+    @cached_property
+    def furniture(self) -> Floats:
+        """How surely each block is in something that stands around the content of most pages."""
+        strongest: Floats = self.hints[vocabulary.FURNITURE].max(axis=0)
+        return strongest
+
+    @cached_property
+    def prose_shares(self) -> Floats:
+        """The share of the page's prose that each box holds."""
+        shares: Floats = self.within(self.prose) / self.prose.sum()
+        return shares
+
+    @cached_property
+    def ancestors(self) -> list[Indexes]:
+        """For each block, the 1st, 2nd, 3rd, 4th... box around it that adds other blocks."""
+        counts = self.ends - self.starts
+        outermost = np.where(counts[self.parents] == counts, self.parents, np.arange(len(counts)))
+        for _ in range(9):  # Pointer doubling: the parser nests at most 512 deep.
+            outermost = outermost[outermost]
+        wider = self.parents[outermost]
+        levels = [np.where(counts[self.box_of] > 1, self.box_of, wider[self.box_of])]
+        for _ in range(3):
+            levels.append(wider[levels[-1]])
+        return levels
+
+    @cached_property
+    def kinds(self) -> Indexes:
+        """A number for each block, shared by blocks with the same tags and classes around them."""
+        numbers: dict[tuple[int, str, str], int] = {}
+        paths = [0] * len(self.boxes)
+        for box in self.boxes:
+            # Numbered ids and alternating classes follow the first name, if they occur.
+            key = paths[box.parent], box.tag, box.names.partition(" ")[0].rstrip("0123456789")
+            paths[box.index] = numbers.setdefault(key, len(numbers) + 1)
+        return np.array(paths, np.intp)[self.box_of]
+
+    def within(self, values: Floats) -> Floats:
+        """For each box, the sum of the values of the blocks in it."""
+        totals = np.zeros(len(values) + 1)
+        values.cumsum(out=totals[1:])
+        return totals[self.ends] - totals[self.starts]
+
+    def around(self, values: Floats) -> Floats:
+        """For each block, the sum of the values of the boxes around it."""
+        size = len(self.blocks) + 1
+        steps = np.bincount(self.starts, values, size) - np.bincount(self.ends, values, size)
+        return steps[:-1].cumsum(dtype=float)
+
+
+def pairs(groups_of: Iterable[tuple[int, Iterable[int]]]) -> Indexes:
+    """Two rows, of indexes and of groups, with a column for each group of each index."""
+    flat = [n for index, groups in groups_of for group in groups for n in (index, group)]
+    return np.array(flat, np.intp).reshape(-1, 2).T

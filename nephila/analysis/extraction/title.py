@@ -3,21 +3,25 @@
 import re
 from typing import NamedTuple
 
-from nephila.analysis.extraction.blocks import HEADINGS, Layout
+from nephila.analysis.extraction.blocks import HEADINGS, Block, Layout
 from nephila.analysis.extraction.extracted import one_line
 from nephila.analysis.extraction.metadata import Metadata
 
 _SEPARATOR = re.compile(
-    r" (?:[-–—|·•»«:/>]|::|--) |[|｜]|(?<=[\u4e00-\u9fff？！）】》])(?:_|-+|——)"
+    r"( (?:[-–—·•»«]|::|--) | ?[|｜] ?|(?<=[\u4e00-\u9fff？！）】》”])(?:_|--?|——)(?![\d_]))"
 )
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
-_LONGEST = 250
+_HOME_PAGE = re.compile(r"(?:https?://[^/]+)?/?(?:index\.\w+)?")
+_LONGEST_HEADING = 250
+_ALIKE = 0.75
+_ALIKE_IN_ARTICLE = 0.5
+_FIRST_LEVEL_BONUS = 0.3
 
 
 class Title(NamedTuple):
     text: str
     block: int | None
-    """The index of the block that shows it, if one does."""
+    """The index of the block that heads the page, if one does."""
 
 
 def words(text: str) -> list[str]:
@@ -25,21 +29,102 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def find_title(layout: Layout, metadata: Metadata) -> Title:
+def likeness(some: set[str], others: set[str]) -> float:
+    """Dice's coefficient: 0 when no word is shared, and 1 when all are."""
+    return 2 * len(some & others) / max(1, len(some) + len(others))
+
+
+def find_title(layout: Layout, metadata: Metadata, url: str) -> Title:
     """The heading that agrees best with the declared titles, or else the best of those."""
-    declared = [metadata.first("og:title", "twitter:title"), metadata.first("ld:headline")]
-    declared = [title for title in (*declared, metadata.title) if title]
-    declared_words = [set(words(title)) for title in declared]
-    best, best_score = None, 0.5
+    site = _Site(metadata, url)
+    declared = metadata.first("og:title", "twitter:title"), metadata.first("ld:headline")
+    titles = [site.strip(title) for title in (metadata.title, *declared) if title]
+    titles.sort(key=site.is_named)
+    if titles and not site.is_named(titles[0]):
+        titles = [title for title in titles if not site.is_named(title)]
+    wordings = [set(words(text)) for title in titles for text in (title, _parts(title)[0])]
+    # An article's h1 is its headline even when reworded. Elsewhere it may be only a slogan.
+    best_score = _ALIKE_IN_ARTICLE if "article" in metadata.types else _ALIKE
+    best, first_level = None, []
     for index, block in enumerate(layout.blocks):
-        if block.box.tag in HEADINGS and len(block.text) < _LONGEST:
-            own = set(words(block.text))
-            score = max(
-                (2 * len(own & d) / (len(own) + len(d) + 0.01) for d in declared_words), default=0
-            )
-            score += 0.55 * (block.box.tag == "h1")
-            if score > best_score:
-                best, best_score = index, score
+        if not _is_heading(block, layout) or len(block.text) > _LONGEST_HEADING:
+            continue
+        own = set(words(block.text))
+        score = max([likeness(own, wording) for wording in wordings], default=0)
+        if score < 1 and (site.is_named(block.text) or _links_home(block)):
+            continue
+        if "h1" in (block.box.tag, layout.boxes[block.box.parent].tag):
+            first_level.append(index)
+            score += _FIRST_LEVEL_BONUS
+        elif score < 0.7:
+            continue
+        if score > best_score:
+            best, best_score = index, score
     if best is not None:
         return Title(one_line(layout.blocks[best].text), best)
-    return Title(max(_SEPARATOR.split(declared[0]), key=len).strip() if declared else "", None)
+    return _without_matching_heading(layout, titles, first_level, site)
+
+
+def _without_matching_heading(
+    layout: Layout, titles: list[str], first_level: list[int], site: "_Site"
+) -> Title:
+    if titles and not site.is_named(titles[0]):
+        shown = (i for i, block in enumerate(layout.blocks) if block.text in titles)
+        # Open Graph's title is the cleaner one, unless the whole site shares it.
+        own = titles[:2][-1]
+        own = own if likeness(set(words(own)), set(words(titles[0]))) > 0.5 else titles[0]
+        return Title(own, next(shown, first_level[0] if first_level else None))
+    if first_level:
+        return Title(one_line(layout.blocks[first_level[0]].text), first_level[0])
+    if titles:
+        return Title(titles[0], None)
+    headings = (i for i, block in enumerate(layout.blocks) if block.box.tag in HEADINGS)
+    index = next(headings, None)
+    return Title("" if index is None else one_line(layout.blocks[index].text), index)
+
+
+def _is_heading(block: Block, layout: Layout) -> bool:
+    return block.box.tag in HEADINGS or layout.boxes[block.box.parent].tag == "h1"
+
+
+def _links_home(block: Block) -> bool:
+    href = block.runs[0][1].href
+    return bool(href and _HOME_PAGE.fullmatch(href))
+
+
+def _parts(title: str) -> list[str]:
+    """The title's parts, with the separators between them at the odd places."""
+    return _SEPARATOR.split(title)
+
+
+class _Site:
+    """Knows a site's name by its metadata and its host."""
+
+    def __init__(self, metadata: Metadata, url: str) -> None:
+        host = url.partition("://")[2].partition("/")[0].removeprefix("www.")
+        declared = metadata.first("og:site_name", "application-name")
+        self.names = {_letters(name) for name in (declared, host, *host.split(".")[-3:-1])} - {""}
+
+    def is_named(self, text: str) -> bool:
+        letters = _letters(text)
+        return letters in self.names or letters.removeprefix("the") in self.names
+
+    def strip(self, title: str) -> str:
+        """The title without the site's name, which is its last part unless another is known."""
+        parts = _parts(title)
+        if len(parts) == 1:
+            return title
+        if self.is_named(parts[0]) and not self.is_named(parts[-1]):
+            return "".join(parts[2:]) or title
+        end = len(parts) - 2
+        # What follows a bar, or a Chinese title's first separator, is sections and keywords.
+        for place in range(1, end, 2):
+            if "|" in parts[place] or " " not in parts[place] or self.is_named(parts[place + 1]):
+                end = place
+                break
+        own = "".join(parts[:end])
+        return own if len(own) * 4 > len(parts[-1]) else title
+
+
+def _letters(text: str) -> str:
+    return "".join(words(text))

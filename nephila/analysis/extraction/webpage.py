@@ -12,8 +12,6 @@ from nephila.analysis.extraction.language import find_language
 from nephila.analysis.extraction.markdown import write_markdown, write_text
 from nephila.analysis.extraction.metadata import read_metadata
 from nephila.analysis.extraction.page import Page
-from nephila.analysis.extraction.tables import data_tables
-from nephila.analysis.extraction.title import find_title
 from nephila.analysis.extraction.vote import vote
 
 
@@ -60,8 +58,7 @@ def read_page(html: str, url: str = "", keep: Sequence[str] = (), drop: Sequence
     for element in [element for selector in drop for element in _select(document, selector)]:
         element.clear()
     assert document.root is not None  # The parser supplies an html element if the page has none.
-    layout = lay_out(document.root, forced)
-    return Page(url, layout, data_tables(layout), metadata, find_title(layout, metadata))
+    return Page(lay_out(document.root, forced), metadata, url)
 
 
 def _select(document: turbohtml.Document, selector: str) -> list[turbohtml.Element]:

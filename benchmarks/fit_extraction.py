@@ -1,0 +1,236 @@
+#!/usr/bin/env python3
+"""Fit the weights of the extraction vote, and cross-validate them by site.
+
+Usage: fit_extraction.py DATA SITES [--write]
+
+DATA holds extract-{zyte,magic,wcxb}.jsonl.gz. SITES is the folder that sites.py builds: its
+manuals add pages whose content is known from their markup. With --write, the weights fitted to
+all pages replace the package's weights.tsv.
+"""
+
+import argparse
+import random
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+import score
+from extraction import SETS, f1_rows, manual_pages
+from publicsuffixlist import PublicSuffixList
+
+from nephila.analysis.extraction.markdown import write_text
+from nephila.analysis.extraction.neighbours import SECOND_VOTERS
+from nephila.analysis.extraction.page import Floats, Page
+from nephila.analysis.extraction.vote import Weights, ballot, tally, vote
+from nephila.analysis.extraction.voters import VOTERS, is_forum
+from nephila.analysis.extraction.webpage import read_page
+
+Row = dict[str, Any]
+
+FOLDS = 5
+PAGES_PER_MANUAL = 40
+# What one page of each set counts for: the large set should not drown the small ones.
+PAGE_WEIGHT = {"zyte": 1.5, "magic": 1.5, "wcxb": 1.0, "manuals": 0.4, "short": 0.15}
+SHRINKAGE = 5e-4
+STEPS, BATCH = 2000, 512
+SUFFIXES = PublicSuffixList()
+
+
+@dataclass
+class Example:
+    row: Row
+    page: Page
+    fold: int
+    votes: Floats
+    wanted: Floats
+    """The share of each block's words that are in the labelled text."""
+    importance: Floats
+
+
+def wanted_shares(texts: Sequence[str], labelled: str) -> Floats:
+    """Align blocks with the labelled text, by the 4-word shingles that they share."""
+    gold = score.tokens(labelled)
+    shingles = {tuple(gold[i : i + 4]) for i in range(len(gold))}
+    blocks = [tuple(score.tokens(text)) for text in texts]
+    flat = [word for block in blocks for word in block]
+    found = np.zeros(len(flat) + 1)
+    for i in range(len(flat)):
+        if tuple(flat[i : i + 4]) in shingles:
+            found[i + 1 : i + 5] = 1
+    lengths = np.array([len(block) for block in blocks])
+    totals, ends = found.cumsum(), lengths.cumsum()
+    shares = (totals[ends] - totals[ends - lengths]) / np.maximum(1, lengths)
+    support = np.convolve(shares * np.sqrt(lengths), np.ones(9))[4:-4]
+    lines = {tuple(score.tokens(line)) for line in labelled.splitlines()}
+    copies = defaultdict(list)
+    for index, block in enumerate(blocks):
+        copies[block].append(index)
+    spaced = f" {' '.join(gold)} "
+    for block, places in copies.items():
+        if len(places) == 1 and block and block in lines and support[places[0]] > 3:
+            shares[places] = 1
+        elif len(places) > 1 and shares[places].max() > 0.5:
+            # Of a repeated block, only as many copies are wanted as the label has.
+            places.sort(key=lambda i: (-shares[i], -support[i]))
+            shares[places[max(1, spaced.count(f" {' '.join(block)} ")) :]] = 0
+    return shares
+
+
+def make_example(row: Row) -> Example:
+    page = read_page(row["html"], row["url"])
+    host = urlsplit(row["url"]).hostname or ""
+    fold = zlib.crc32((SUFFIXES.privatesuffix(host) or host).encode()) % FOLDS
+    if not page.blocks:
+        return Example(row, page, fold, *[np.zeros(0)] * 3)
+    wanted = wanted_shares(page.texts, row["text"])
+    # A block matters by what it would do to its page's precision or recall.
+    words = np.array([len(score.tokens(text)) + 1.0 for text in page.texts])
+    shares = words / max(50, (words * wanted).sum())
+    clutter = max(2, (shares * (1 - wanted)).sum())
+    importance = np.minimum(shares, 0.3) * np.where(wanted > 0.5, 1, np.sqrt(2 / clutter))
+    if row["set"] in ("manuals", "short"):  # There a lost line is worse than a stray one.
+        importance *= 1 + 2 * wanted
+    votes = ballot(VOTERS, page).astype(np.float32)
+    return Example(row, page, fold, votes, wanted, importance * PAGE_WEIGHT[row["set"]])
+
+
+def short_page(example: Example, rng: random.Random) -> Row:
+    """A few blocks of a page in a bare template. The sets have no such pages, but the web does."""
+    labelled = list(zip(example.page.blocks, example.wanted, example.page.linked, strict=True))
+    content = [block for block, wanted, _ in labelled if wanted > 0.9]
+    start = rng.randrange(len(content) + 1) // 2
+    content = content[start : start + rng.choice([1, 2, 3, 5, 8, 12])]
+    title = escape(example.page.title.text)
+    body = f"<h1>{title}</h1>"
+    for block in content:
+        tag = block.box.tag if block.box.tag in ("h2", "h3", "li", "pre") else "p"
+        body += f"<{tag}>{escape(block.text)}</{tag}>"
+    clutter = [(escape(block.text), linked) for block, wanted, linked in labelled if not wanted]
+    links = [f'<a href="/x">{text}</a> ' for text, linked in clutter if linked == 1]
+    prose = [text for text, linked in clutter if linked < 0.5] or [""]
+    menu = "".join(links[: rng.randint(2, 8)])
+    html = (
+        f"<title>{title}</title>"
+        + rng.choice(["", "<nav>{}</nav>", "<div>{}</div>", '<div class="menu">{}</div>']).format(
+            menu
+        )
+        + rng.choice(
+            ["{}", "{}", "<main>{}</main>", "<article>{}</article>", "<div>{}</div>"]
+        ).format(body)
+        + rng.choice(["", "", "<aside><p>{}</aside>", '<div class="sidebar"><p>{}</div>']).format(
+            rng.choice(prose)
+        )
+        + rng.choice(["", "<footer>{}</footer>", '<div id="footer">{}</div>']).format(prose[-1])
+    )
+    text = "\n".join([example.page.title.text, *(block.text for block in content)])
+    site = urlsplit(example.row["url"]).hostname
+    return {"set": "short", "url": f"http://{site}/a", "html": html, "text": text}
+
+
+def load_examples(data: Path, sites: Path) -> list[Example]:
+    rows = [
+        r | {"set": name} for name in SETS for r in score.load(data / f"extract-{name}.jsonl.gz")
+    ]
+    examples = [make_example(row) for row in [*rows, *manual_pages(sites, PAGES_PER_MANUAL)]]
+    rng = random.Random(0)
+    return examples + [make_example(short_page(e, rng)) for e in examples if e.page.blocks]
+
+
+def fit_round(examples: Sequence[Example], ballots: Sequence[Floats]) -> Floats:
+    """Logistic regression with shrinkage, by Adam on blocks drawn according to importance."""
+    votes = np.concatenate([table.T for table in ballots], dtype=np.float32)
+    wanted = np.concatenate([e.wanted for e in examples], dtype=np.float32)
+    importance = np.concatenate([e.importance for e in examples])
+    forum = np.concatenate([np.full(len(e.wanted), is_forum(e.page)) for e in examples])
+    applies = np.stack([np.ones(len(forum)), forum], axis=1, dtype=np.float32)
+    draws = np.random.default_rng(0).choice(
+        len(wanted), (STEPS, BATCH), p=importance / importance.sum()
+    )
+    # Centred votes converge faster. The constant vote takes up the difference afterwards.
+    constant = vote_names(examples[0].page).index("kind_of_page.any")
+    centre = votes[draws[:50].ravel()].mean(axis=0)
+    centre[constant] = 0
+    votes -= centre
+    weights, momentum, variance = np.zeros((3, votes.shape[1], 2), np.float32)
+    for step, drawn in enumerate(draws, 1):
+        batch, columns = votes[drawn], applies[drawn]
+        scores = 1 / (1 + np.exp(-(batch @ weights * columns).sum(axis=1)))
+        slope = (
+            batch.T @ ((scores - wanted[drawn])[:, None] * columns) / BATCH + SHRINKAGE * weights
+        )
+        momentum += 0.1 * (slope - momentum)
+        variance += 0.01 * (slope**2 - variance)
+        rate = 0.04 * (1 - step / STEPS)
+        weights -= rate * momentum / (np.sqrt(variance / (1 - 0.99**step)) + 1e-7)
+    weights[constant] -= centre @ weights
+    return weights.astype(float).round(2)
+
+
+def fit(examples: Sequence[Example]) -> Weights:
+    examples = [example for example in examples if example.page.blocks]
+    first = fit_round(examples, [example.votes for example in examples])
+    ballots = []
+    for example in examples:
+        scores = tally(example.votes, first, is_forum(example.page))
+        more = ballot(SECOND_VOTERS, example.page, scores)
+        ballots.append(np.vstack((example.votes, more), dtype=np.float32))
+    return Weights(first, fit_round(examples, ballots))
+
+
+def answers(examples: Sequence[Example], weights: Weights) -> Iterator[tuple[Row, str]]:
+    for example in examples:
+        page = example.page
+        yield example.row, write_text(page.layout, page.tables, vote(page, weights))
+
+
+def vote_names(page: Page) -> list[str]:
+    scores = np.full(len(page.blocks), 0.5)
+    names = [f"{voter.__name__}.{name}" for voter in VOTERS for name in voter(page)]
+    return names + [f"{v.__name__}.{name}" for v in SECOND_VOTERS for name in v(page, scores)]
+
+
+def weights_table(names: Sequence[str], weights: Weights) -> str:
+    lines = [
+        "# Written by benchmarks/fit_extraction.py. A positive weight speaks for keeping a block.",
+        "# vote\tround 1\tadded on a forum\tround 2\tadded on a forum",
+    ]
+    for row, name in enumerate(names):
+        cells = [
+            f"{table[row, column] + 0:+.2f}" if row < len(table) else "-"
+            for table in weights
+            for column in (0, 1)
+        ]
+        lines.append("\t".join([name, *cells]))
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Fit the weights of the extraction vote.")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sites", type=Path)
+    parser.add_argument("--write", action="store_true", help="replace weights.tsv")
+    arguments = parser.parse_args()
+    examples = load_examples(arguments.data, arguments.sites)
+    unseen: list[tuple[Row, str]] = []
+    for fold in range(FOLDS):
+        weights = fit([example for example in examples if example.fold != fold])
+        unseen += answers([example for example in examples if example.fold == fold], weights)
+    weights = fit(examples)
+    in_sample = f1_rows(list(answers(examples, weights)))
+    print(f"{'F1':28}{'cross-validated':>16}{'in-sample':>12}")
+    for name, value in f1_rows(unseen).items():
+        print(f"{name:28}{value:16.3f}{in_sample[name]:12.3f}")
+    if arguments.write:
+        path = Path(str(files("nephila.analysis.extraction") / "weights.tsv"))
+        path.write_text(weights_table(vote_names(examples[0].page), weights), "utf-8", newline="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""The voters of the second round, who judge a block by how the blocks around it fared."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nephila.analysis.extraction.page import Floats, Page
+from nephila.analysis.extraction.voters import Votes, scaled
+
+_NEARBY = 0.75 ** np.abs(np.arange(-10, 11))
+
+
+def neighbours(page: Page, scores: Floats) -> Votes:
+    padded = np.concatenate(([0, 0], scores, [0, 0]))
+    weights = np.sqrt(page.sizes)
+    ahead = np.convolve(scores * weights, _NEARBY[:10])[10:]
+    ahead_weight = np.convolve(weights, _NEARBY[:10])[10:]
+    behind = np.convolve(scores * weights, _NEARBY[11:])[: len(scores) - 1]
+    behind_weight = np.convolve(weights, _NEARBY[11:])[: len(scores) - 1]
+    count = len(scores)
+    after, before = np.zeros(count), np.zeros(count)
+    after[:-1] = ahead[: count - 1] / (ahead_weight[: count - 1] + 1)
+    before[1:] = behind / (behind_weight + 1)
+    return {
+        "own": scores,
+        "previous": padded[1:-3],
+        "next": padded[3:-1],
+        "before": before,
+        "after": after,
+        "between": before * after,
+    }
+
+
+def family(page: Page, scores: Floats) -> Votes:
+    """How the boxes around a block fared, and the blocks of its kind."""
+    gained = page.within(scores * page.sizes)
+    means, shares = gained / (page.within(page.sizes) + 1), gained / gained[0]
+    of_kind = np.bincount(page.kinds, scores * page.sizes)[page.kinds]
+    return {
+        **{f"mean_{n}": means[boxes] for n, boxes in enumerate(page.ancestors[:3], 1)},
+        **{f"share_{n}": shares[boxes] for n, boxes in enumerate(page.ancestors[:3], 1)},
+        "kind_mean": of_kind / np.bincount(page.kinds, page.sizes)[page.kinds],
+        "kind_share": of_kind / of_kind.max(),
+        "page_mean": means[0],
+        "page_amount": gained[0] / (gained[0] + 2000),
+        "best": scores.max(),
+    }
+
+
+def main_box(page: Page, scores: Floats) -> Votes:
+    """Whether a block is in the one box that best matches what has been voted for so far."""
+    gained = page.within(scores * page.sizes)
+    sizes = page.within(page.sizes)
+    votes = {}
+    for name, recall in ("tight", 0.3), ("wide", 0.85):
+        fit = gained / (recall * gained[0] + (1 - recall) * sizes)
+        best = fit.argmax()
+        inside = np.zeros(len(scores))
+        inside[page.starts[best] : page.ends[best]] = 1
+        votes[name] = inside
+        votes[f"{name}_fit"] = (2 * inside - 1) * fit[best] ** 4
+    return votes
+
+
+def tidiness(page: Page, scores: Floats) -> Votes:
+    """Where the markup names all the clutter, as in a manual, whatever is left is content."""
+    unnamed = 1 - page.furniture
+    weights = unnamed * np.sqrt(page.sizes) + 1e-6
+    doubt = (weights * (1 - scores)).sum()
+    tidy = 1 - doubt / weights.sum()
+    return {
+        "share": tidy**2 * (2 * unnamed - 1),
+        "amount": 60 / (60 + doubt) * (2 * unnamed - 1),
+        "links": tidy**2 * unnamed * page.linked,
+    }
+
+
+def flow(page: Page, scores: Floats) -> Votes:
+    """Where a block stands in the run of text that has been voted for."""
+    gained = scores**2 * page.sizes
+    before = gained.cumsum() - gained
+    after = np.maximum(0, gained.sum() - before - gained)
+    lost = ((1 - scores) * np.sqrt(page.sizes)).cumsum()
+    middle = np.searchsorted(before + gained, gained.sum() / 2)
+    return {
+        "started": scaled(before, 100),
+        "unfinished": scaled(after, 100),
+        "progress": before / gained.sum(),
+        "cut_off": scaled(np.abs(lost - lost[middle]), 50),
+        "from_title": scaled(np.abs(lost - lost[page.title.block or 0]), 100),
+    }
+
+
+SECOND_VOTERS: tuple[Callable[[Page, Floats], Votes], ...] = (
+    neighbours,
+    family,
+    main_box,
+    tidiness,
+    flow,
+)

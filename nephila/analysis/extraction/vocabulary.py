@@ -1,0 +1,152 @@
+"""Words that hint at what a block is: in the names of its boxes, and in its own text.
+
+The groups say what belongs together. Whether a group speaks for or against a block is fitted.
+"""
+
+import re
+from functools import lru_cache
+from itertools import groupby
+
+TAGS = {
+    "paragraph": "p",
+    "heading": "h2 h3",
+    "top_heading": "h1",
+    "minor_heading": "h4 h5 h6",
+    "item": "li",
+    "definition": "dd dt",
+    "cell": "td th",
+    "code": "pre",
+    "quotation": "blockquote",
+    "figure": "figure figcaption",
+    "article": "article",
+    "main": "main",
+    "section": "section",
+    "navigation": "nav menu",
+    "header": "header",
+    "footer": "footer address",
+    "aside": "aside",
+    "form": "form fieldset",
+    "control": "button label legend dialog",
+    "noscript": "noscript",
+    "details": "details summary",
+}
+NAMES = {
+    "content": "content contents main primary",
+    "article": "article articlebody entry story blog news hentry detail details",
+    "text": "text body richtext rich prose markdown wysiwyg editor rte paragraph para txt copy",
+    "post": "post posts message msg answer question postbody cooked bbcode",
+    "manual": "doc docs documentation document section sect chapter refentry refsect reference "
+    "api note admonition warning tip example highlight code",
+    "description": "description desc overview features feature specs spec specification faq faqs "
+    "accordion ingredients instructions recipe",
+    "summary": "summary excerpt intro lead lede standfirst subtitle dek abstract teaser",
+    "forum": "forum forums bbs thread viewtopic viewthread topic discussion qa",
+    "title": "title headline heading subject",
+    "navigation": "nav navigation navbar menu menubar submenu megamenu dropdown subnav topnav "
+    "sidenav navheader navfooter docnav topbar toolbar skip",
+    "trail": "breadcrumb breadcrumbs crumb crumbs pagination pager paging prev previous next",
+    "contents": "toc tableofcontents toctree",
+    "header": "header masthead banner head top logo",
+    "footer": "footer foot contentinfo colophon",
+    "legal": "copyright disclaimer disclosure legal license statement",
+    "sidebar": "sidebar aside side complementary rail",
+    "widget": "widget widgets module",
+    "related": "related recommend recommended recommendations popular trending latest recent "
+    "similar hot rank outbrain taboola readmore recirc upsell relate also suggested",
+    "comments": "comment comments commentlist disqus respond reply replies cmt",
+    "reviews": "review reviews testimonial testimonials rating ratings",
+    "sharing": "share sharing social sharedaddy follow like likes vote votes reactions print",
+    "advert": "ad ads advert advertisement advertising adv sponsor sponsored promo promotion cta",
+    "signup": "newsletter subscribe subscription signup login register signin "
+    "contact donate feedback",
+    "overlay": "cookie cookies consent gdpr modal popup dialog overlay tooltip drawer popover cart",
+    "byline": "meta metadata byline date time timestamp published dateline source stats",
+    "author": "author authors bio profile avatar user username member poster userinfo",
+    "signature": "signature sig sign",
+    "labels": "tag tags category categories label badge keywords",
+    "caption": "caption credit credits figcaption cutline",
+    "media": "photo image img gallery video media player",
+    "carousel": "carousel slider slide swiper slick",
+    "card": "card cards tile item grid list",
+    "product": "product products price collection",
+    "filter": "search form filter filters facet facets sort refinement",
+    "button": "button buttons btn action actions controls tools links",
+    "quote": "quote blockquote tweet embed",
+    "hero": "hero",
+    "margin": "right secondary bottom more info",
+    "hidden": "hidden hide invisible sr",
+}
+PHRASES = {
+    "legal": "©|copyright|rights reserved|privacy|terms of|cookie|affiliate|disclaimer|trademark"
+    "|版权|版權|声明|聲明|转载|轉載|icp|侵权",
+    "invitation": "subscribe|newsletter|sign up|sign in|log in|login|register|follow us|click here"
+    "|contact us|your email|inbox|javascript|browser|登录|登入|注册|关注|扫码|二维码|订阅|点击",
+    "sharing": "share|facebook|twitter|linkedin|pinterest|whatsapp|instagram|分享|微信|微博|收藏",
+    "onward": "related|read more|read also|also read|read next|see also|learn more|also like"
+    "|recommended|popular|more from|recent posts|latest|trending|previous|next post|next article"
+    "|相关|相關|推荐|推薦|热门|上一篇|下一篇|延伸|更多|関連",
+    "comments": "comments|comment|leave a|reply|replies|responses|评论|評論|回复|留言|コメント",
+    "byline": "posted|published|updated|written by|min read|ago|author|tags|filed under"
+    "|编辑|編輯|责编|来源|來源|作者|发表于|发布|记者",
+    "picture": "photo|image|getty|credit|advertisement|图片|图源|摄|广告",
+    "member": "joined|posts|member|messages|views|likes|reputation|积分|帖子|主题|楼主|只看",
+}
+
+HINTS = [*(f"<{tag}>" for tag in TAGS), *NAMES]
+FURNITURE = [
+    HINTS.index(hint)
+    for hint in "<navigation> <footer> <aside> <control> navigation trail footer legal sidebar "
+    "related sharing advert signup overlay signature".split()
+]
+# A main element that wraps the whole page still means what it says. A form that does so does not.
+IS_STRUCTURE = [
+    hint.startswith("<") and hint not in ("<form>", "<header>", "<aside>") for hint in HINTS
+]
+
+
+def _index(groups: dict[str, str], separator: str) -> dict[str, int]:
+    return {word: i for i, words in enumerate(groups.values()) for word in words.split(separator)}
+
+
+_GROUP_OF_TAG = _index(TAGS, " ")
+_GROUP_OF_NAME = {word: len(TAGS) + group for word, group in _index(NAMES, " ").items()}
+_GROUP_OF_PHRASE = _index(PHRASES, "|")
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# These name a state, a subject or a style rule (has-sidebar, tag-news, text-lg), not the box.
+_NOT_A_ROLE = re.compile(
+    r"(?:has|no|with|is|tag|category|text|bg|border|top|bottom|right|overflow|grid|list)-|.*[:\[]"
+)
+
+
+@lru_cache(maxsize=8192)
+def hint_groups(tag: str, names: str) -> frozenset[int]:
+    """The places in HINTS of an element's tag and of the words in its classes and id."""
+    of_tag = frozenset([_GROUP_OF_TAG[tag]] if tag in _GROUP_OF_TAG else [])
+    return of_tag.union(*map(_groups_of_one_name, names.split()))
+
+
+@lru_cache(maxsize=8192)
+def _groups_of_one_name(name: str) -> frozenset[int]:
+    if _NOT_A_ROLE.match(name):
+        return frozenset()
+    words = map(str.lower, _NAME_WORD.findall(name))
+    return frozenset(_GROUP_OF_NAME[word] for word in words if word in _GROUP_OF_NAME)
+
+
+def _any_of(phrases: list[str]) -> str:
+    """A pattern that branches on the first letter, which is much faster than trying each phrase."""
+    by_initial = groupby(sorted(phrases, reverse=True), key=lambda phrase: phrase[0])
+    return "|".join(f"{first}(?:{'|'.join(p[1:] for p in rest)})" for first, rest in by_initial)
+
+
+_ENGLISH = re.compile(rf" ({_any_of([p for p in _GROUP_OF_PHRASE if p.isascii()])})")
+_OTHER = re.compile(f"({_any_of([p for p in _GROUP_OF_PHRASE if not p.isascii()])})")
+
+
+def phrase_groups(text: str) -> list[int]:
+    """The groups of PHRASES that occur in a text."""
+    text = " " + text.lower()
+    found = _ENGLISH.findall(text)
+    if not text.isascii():
+        found += _OTHER.findall(text)
+    return [_GROUP_OF_PHRASE[phrase] for phrase in found] if found else found

@@ -1,0 +1,242 @@
+"""The voters of the first round, who judge each block by the page alone.
+
+A voter gives named votes, each a number near the range 0 to 1 for every block, or one number
+for the whole page. It does not say what a vote is worth: that is fitted.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nephila.analysis.extraction import vocabulary
+from nephila.analysis.extraction.page import Floats, Page, pairs
+from nephila.analysis.extraction.title import likeness, words
+
+Votes = Mapping[str, NDArray[Any] | float]
+
+_MARKS = {
+    "stops": ".!?。！？।؟",
+    "commas": ",;，、；،",
+    "colons": ":：",
+    "digits": "0123456789",
+    "capitals": "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
+    "dividers": "|»›>·•/→",
+    "quotes": '"“”「」)）',
+    "ellipses": "…]",
+    "currency": "$€£¥￥",
+}
+_MARK_OF = np.full(0x10000, len(_MARKS), np.uint8)
+for _number, _marks in enumerate(_MARKS.values()):
+    _MARK_OF[[ord(mark) for mark in _marks]] = _number
+_FORUM_URL = re.compile(
+    r"//[^/]*(?:forum|bbs|discuss|community\.)|/(?:forums?|bbs|questions?|comments|discussions?)\b(?!-)"
+    r"|/(?:view|show)?(?:topic|thread)s?(?:\.php|[-/=]\d)|/threads/|/t/[^/]+/\d+"
+)
+_FORUM_TITLE = re.compile(r"(?:forums?|论坛|論壇|社区|社區)\W*$|\bforums? [-–|]", re.IGNORECASE)
+_FORUM_TYPES = {"discussionforumposting", "qapage", "question"}
+_ARTICLE_TYPES = {"newsarticle", "blogposting", "reportagenewsarticle"}
+_SHOP_TYPES = {"product", "productgroup", "product.group", "collectionpage", "itemlist"}
+
+
+def scaled(amounts: Floats, typical: float) -> Floats:
+    """Amounts of any size brought into the range 0 to 1, with `typical` at one half."""
+    return amounts / (amounts + typical)
+
+
+def amount_of_text(page: Page) -> Votes:
+    return {
+        "some": scaled(page.sizes, 20),
+        "much": scaled(page.sizes, 200),
+        "in_box": scaled(page.within(page.sizes)[page.box_of], 200),
+        "share": np.sqrt(page.prose / page.prose.sum()),
+        "on_page": page.prose.sum() / (page.prose.sum() + 3000),
+        "blocks_on_page": len(page.blocks) / (len(page.blocks) + 100),
+    }
+
+
+def link_density(page: Page) -> Votes:
+    density = page.within(page.sizes * page.linked) / (page.within(page.sizes) + 1)
+    first_links = [block.runs[0][1].href or "" for block in page.blocks]
+    return {
+        "own": page.linked,
+        "whole": page.linked > 0.85,
+        "within_page": np.array([href[:1] == "#" for href in first_links]),
+        "outward": np.array([href[:4] == "http" for href in first_links]),
+        "parent": density[page.ancestors[0]],
+        "grandparent": density[page.ancestors[1]],
+        "page": density[0],
+    }
+
+
+def punctuation(page: Page) -> Votes:
+    lengths = np.array([len(text) for text in page.texts])
+    codes = np.frombuffer("".join(page.texts).encode("utf-32-le", "replace"), "<u4")
+    marks = _MARK_OF.take(codes, mode="clip")
+    count, kinds = len(lengths), len(_MARKS) + 1
+    counts = np.bincount(
+        np.arange(0, count * kinds, kinds).repeat(lengths) + marks, None, count * kinds
+    )
+    stops, commas, colons, digits, capitals, dividers, _, _, currency, _ = counts.reshape(
+        count, kinds
+    ).T
+    ends = lengths.cumsum() - 1
+    last = marks[ends]
+    trails_off = (last == 7) | ((last == 0) & (marks[ends - 1] == 0))
+    return {
+        "stops": scaled(stops, 2),
+        "commas": scaled(commas, 2),
+        "colon": colons > 0,
+        "digits": np.sqrt(digits / lengths),
+        "capitals": np.sqrt(capitals / lengths),
+        "dividers": scaled(dividers, 1),
+        "currency": currency > 0,
+        "ends_sentence": (last == 0) & ~trails_off,
+        "ends_with_colon": last == 2,
+        "ends_with_quote": last == 6,
+        "trails_off": trails_off,
+    }
+
+
+def position(page: Page) -> Votes:
+    count = len(page.blocks)
+    place = (np.arange(count) + 0.5) / count
+    prose_before = (page.prose.cumsum() - page.prose / 2) / page.prose.sum()
+    return {
+        "place": place,
+        "edge": (2 * place - 1) ** 2,
+        "prose_before": prose_before,
+        "prose_edge": (2 * prose_before - 1) ** 4,
+    }
+
+
+def company(page: Page) -> Votes:
+    """How much of the page's prose is in the boxes around a block, and in blocks of its kind."""
+    of_kind = np.bincount(page.kinds, page.prose)[page.kinds]
+    count_of_kind = np.bincount(page.kinds)[page.kinds]
+    beside = np.bincount(page.ancestors[0], page.prose)
+    return {
+        **{f"level_{n}": page.prose_shares[boxes] for n, boxes in enumerate(page.ancestors, 1)},
+        "siblings": beside[page.ancestors[0]] / beside.max(),
+        "kind": of_kind / of_kind.max(),
+        "kind_count": scaled(count_of_kind, 5),
+        "kind_length": scaled(of_kind / count_of_kind, 80),
+    }
+
+
+def tag(page: Page) -> Votes:
+    votes = dict(zip(vocabulary.TAGS, page.hints, strict=False))
+    in_table = np.zeros(len(page.blocks))
+    for table in page.tables:
+        in_table[table.box.start : table.box.end] = 1
+    emphases = np.array([len(block.runs[0][1].emphasis) for block in page.blocks])
+    is_article = np.array([box.tag == "article" for box in page.boxes])
+    return votes | {
+        "lesser_article": np.minimum(page.around(is_article * (1 - page.prose_shares)), 1),
+        "outside_main": votes["main"].max() - votes["main"],
+        "data_table": in_table,
+        "bold": emphases == 2,
+        "italic": emphases == 1,
+    }
+
+
+def class_hints(page: Page) -> Votes:
+    """What the classes and ids around a block call it."""
+    votes = dict(zip(vocabulary.NAMES, page.hints[len(vocabulary.TAGS) :], strict=True))
+    return votes | {"furniture": page.furniture}
+
+
+def stock_phrases(page: Page) -> Votes:
+    """Phrases such as "read more" in a short block, or in the heading above it."""
+    texts = enumerate(page.texts)
+    blocks, groups = pairs(
+        (i, vocabulary.phrase_groups(text)) for i, text in texts if len(text) < 250
+    )
+    rows = np.zeros((len(vocabulary.PHRASES), len(page.blocks)))
+    rows[groups, blocks] = 1
+    votes = dict(zip(vocabulary.PHRASES, rows, strict=True))
+    is_heading = np.array([block.box.tag[0] == "h" for block in page.blocks])
+    heading = np.maximum.accumulate(np.arange(len(is_heading)) * is_heading)
+    short = page.sizes[heading] < 40
+    return votes | {
+        "under_onward": votes["onward"][heading] * short,
+        "under_comments": votes["comments"][heading] * short,
+        "under_invitation": votes["invitation"][heading] * short,
+    }
+
+
+def likeness_to_title(page: Page) -> Votes:
+    count, at = len(page.blocks), page.title.block
+    is_title = np.array([text == page.title.text for text in page.texts])
+    opening = page.metadata.first("description", "og:description")[:40]
+    described = np.array([len(opening) > 15 and opening in text for text in page.texts])
+    title_words = {word for word in words(page.title.text) if len(word) > 3 or not word.isascii()}
+    alike = np.array([likeness(title_words, set(words(t[:150]))) for t in page.texts])
+    place = np.arange(count) - (at or 0)
+    before = page.prose.cumsum() - page.prose
+    depth = page.around(page.holds_title * 1.0)
+    return {
+        "same": is_title,
+        "heads_page": (place == 0) & (at is not None),
+        "alike": np.sqrt(alike),
+        "described": described,
+        "unseen": at is None,
+        "above": place < 0,
+        "near": (at is not None) / (1 + np.abs(place) / 5),
+        "prose_between": scaled(np.abs(before - before[at or 0]), 3000),
+        "shared_boxes": depth / max(1, depth.max()),
+    }
+
+
+def repetition(page: Page) -> Votes:
+    counts = Counter(page.texts)
+    first = {text: index for index, text in reversed(list(enumerate(page.texts)))}
+    times = np.array([counts[text] for text in page.texts])
+    seen_before = np.array([first[text] for text in page.texts]) < np.arange(len(times))
+    return {
+        "often": 1 - 1 / times,
+        "seen_before": seen_before,
+        "long_seen_before": seen_before * scaled(page.sizes, 80),
+    }
+
+
+def is_forum(page: Page) -> bool:
+    return bool(
+        page.metadata.types & _FORUM_TYPES
+        or _FORUM_URL.search(page.url[:500].lower())
+        or _FORUM_TITLE.search(page.metadata.title)
+    )
+
+
+def kind_of_page(page: Page) -> Votes:
+    """Signs of a story, a shop or a manual. They move the scores of all blocks together."""
+    types, relations = page.metadata.types, page.metadata.relations
+    path = page.url.partition("://")[2].partition("/")[2]
+    return {
+        "any": 1.0,
+        "article": "article" in types,
+        "story": bool(types & _ARTICLE_TYPES),
+        "shop": bool(types & _SHOP_TYPES),
+        "manual": bool(relations & {"up", "index", "contents"}),
+        "home": bool(page.url and not path),
+        "plain": len(page.metadata.fields) < 6,
+        "han": float(page.sizes.sum() > 1.6 * sum(map(len, page.texts))),
+    }
+
+
+VOTERS: tuple[Callable[[Page], Votes], ...] = (
+    amount_of_text,
+    link_density,
+    punctuation,
+    position,
+    company,
+    tag,
+    class_hints,
+    stock_phrases,
+    likeness_to_title,
+    repetition,
+    kind_of_page,
+)
