@@ -103,7 +103,7 @@ class TunnelError(Exception):
     """The proxy would not open a tunnel."""
 
 
-class UnsupportedURLSchemeError(Exception):
+class UnsupportedURLSchemeError(NotSupported):
     """No download handler takes the URL's scheme."""
 
 

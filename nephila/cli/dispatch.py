@@ -20,6 +20,21 @@ SUMMARIES = {
     "search": "Search a crawl directory",
     "export": "Write a crawl directory's pages to a file",
     "runspider": "Run the spider in a file",
+    "why": "Explain what became of a URL",
+    "words": "Propose new words for a crawl's dictionary",
+    "inject": "Step 1: add seeds to a crawl directory",
+    "generate": "Step 2: put the best due URLs on a fetch list",
+    "fetch": "Step 3: fetch what is on the fetch lists",
+    "updatedb": "Step 4: apply what was fetched to the crawl database",
+    "invertlinks": "Step 5: gather each page's incoming links",
+    "rank": "Step 6: compute PageRank",
+    "dedup": "Step 7: group duplicates and choose the copies to show",
+    "index": "Step 8: bring the search index up to date",
+    "merge": "Join crawl directories, dropping superseded pages",
+    "check": "Verify a crawl directory and rebuild what is derived",
+    "readdb": "Show the crawl database",
+    "readlinkdb": "Show the links to and from a page",
+    "readseg": "Show segments and the pages in them",
     "startproject": "Create a project",
     "genspider": "Create a spider",
     "list": "List a project's spiders",
@@ -27,8 +42,8 @@ SUMMARIES = {
     "shell": "Try selectors on a page, interactively",
     "version": "Show Nephila's version",
 }
-# These only read a crawl directory, and so never import a project's code.
-_WITHOUT_PROJECT = {"search", "export", "version", "startproject"}
+# The others run no spider, and so never import a project's code.
+_USE_THE_PROJECT = {"crawl", "runspider", "fetch", "genspider", "list", "settings", "shell"}
 
 USAGE_STATUS = 2
 INTERRUPTED_STATUS = 130
@@ -67,7 +82,7 @@ def _run(words: list[str], settings: Settings | None) -> int:
         return 0
     name = "version" if name in ("-V", "--version") else name
     own: dict[str, Any] = {}
-    if name not in _WITHOUT_PROJECT:
+    if name in _USE_THE_PROJECT or name not in SUMMARIES:
         settings = _project_settings() if settings is None else settings
         own = _projects_commands(settings)
     if name in own:

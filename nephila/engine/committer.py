@@ -19,6 +19,8 @@ from nephila.store.codec import NotStorable, dumps
 from nephila.store.commit import commit
 from nephila.store.crawldb import read_fact
 from nephila.store.segment import SegmentWriter
+from nephila.store.updating import apply_segments
+from nephila.store.urls import Rules
 
 if TYPE_CHECKING:
     from nephila.engine.crawler import Crawler
@@ -37,8 +39,13 @@ class Committer:
         self._spider = crawler.spider
         self._directory = directory
         self._scheduler = scheduler
+        # The `fetch` step writes into its fetch list's segment, and leaves the rest to `updatedb`.
+        fetchlist = crawler.settings["FETCHLIST"]
+        self._rules = None if fetchlist else Rules(crawler.settings.getfloat("RECRAWL_INTERVAL"))
+        if self._rules is not None:
+            apply_segments(directory, self._rules)
         self._segment = directory.held(
-            closing(SegmentWriter(directory.writer, directory.path / "segments"))
+            closing(SegmentWriter(directory.writer, directory.path / "segments", fetchlist))
         )
         self._interval = crawler.settings.getfloat("COMMIT_INTERVAL")
         self._patience = 5.0
@@ -126,7 +133,9 @@ class Committer:
         self._engine.wake()
         await self._engine.scraper.itemproc.flush()
         writer = self._directory.writer
-        await asyncio.to_thread(commit, writer, self._segment, batch, scheduler.round.number)
+        await asyncio.to_thread(
+            commit, writer, self._segment, batch, scheduler.round.number, self._rules
+        )
         scheduler.batch_written(batch)
         return True
 

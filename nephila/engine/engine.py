@@ -48,6 +48,7 @@ class Engine:
         self.spider = crawler.spider
         self.signals = crawler.signals
         self.scheduler = scheduler
+        self._recorder = scheduler.recorder
         self.tally = Tally(crawler.stats)
         self.fetcher = Fetcher(crawler, scheduler, self._on_host_change)
         self.downloader = self.fetcher.downloader
@@ -86,7 +87,12 @@ class Engine:
         self.fetcher.trust_if_seed(request)
         self._awaited += 1
         try:
-            while isinstance(result := await self.fetcher.fetch(request), Request):
+            while True:
+                result = await self.fetcher.fetch(request)
+                if self._recorder and job and not job.downloading:
+                    self._recorder.awaited(job, request, result)
+                if isinstance(result, Response):
+                    break
                 request = result
         finally:
             self._awaited -= 1
@@ -158,18 +164,26 @@ class Engine:
 
     def record_links(self, links: list[tuple[str, str, bool]]) -> None:
         """Keep the page's links, as (url, anchor text, nofollow), in the crawl directory."""
-        job = self._current_job()
-        if job and job.stage is not None and job.request is not None:
-            job.stage.record("links", {"url": job.request.url, "links": links})
+        if self._recorder and (job := self._current_job()):
+            self._recorder.links(job, links)
+
+    def record_found(self, urls: list[str]) -> None:
+        """Keep URLs that the page leads to, for a later level or `generate` to choose from."""
+        if self._recorder and (job := self._current_job()):
+            self._recorder.found(job, urls)
 
     def record_refusal(self, url: str, reason: str, message: str) -> None:
         """Count a link that is not followed, and keep why."""
+        self._refuse(url, reason, message, self._current_job())
+
+    def _refuse(self, url: str, reason: str, message: str, job: Job | None) -> None:
         try:
             host = split_url(url).host
         except ValueError:
             host = ""
         self.tally.note_refusal(url, host, reason, message)
-        self.scheduler.add_refusal(url, message, self._current_job())
+        if self._recorder and job:
+            self._recorder.refusal(job, url, reason, message)
 
     # For the crawler and the scraper
 
@@ -196,7 +210,7 @@ class Engine:
         ):
             if isinstance(result, Failure) and isinstance(result.value, IgnoreRequest):
                 if isinstance(refusal := result.value, RequestRefused):
-                    self.record_refusal(request.url, refusal.reason, str(refusal))
+                    self._refuse(request.url, refusal.reason, str(refusal), job)
                 return
         self.fetcher.trust_if_seed(request)
         self.scheduler.push(request, job, unfiltered)
@@ -266,7 +280,8 @@ class Engine:
         size = 0
         try:
             result = await self._download(job)
-            self.scheduler.add_outcome(job, result)
+            if self._recorder:
+                self._recorder.outcome(job, job.request, result)
             if isinstance(result, Request):
                 self.schedule(result, job, unfiltered=_closes_redirect_loop(result))
             elif isinstance(result, Response):

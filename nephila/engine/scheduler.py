@@ -15,12 +15,13 @@ from nephila import signals
 from nephila.components import build_from_crawler, load_named
 from nephila.engine.dupefilter import RFPDupeFilter
 from nephila.engine.hosts import Host, Hosts
-from nephila.http import Request, Response
+from nephila.http import Request
 from nephila.http.origin import Origin
 from nephila.http.urls import split_url
 
 if TYPE_CHECKING:
     from nephila.engine.crawler import Crawler
+    from nephila.engine.recorder import Recorder
     from nephila.store.stage import Stage
 
 # Rank, whether it is a start request, turn, and the request in the scheduler's own form.
@@ -81,6 +82,7 @@ class Scheduler:
     start_room = 50_000  # `start()` is read while fewer requests than this are queued
     start_has_ended = False
     is_first_round = True
+    recorder: Recorder | None = None
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -158,12 +160,6 @@ class Scheduler:
 
     def add_seed(self, host: str, port: int) -> None:
         """Note an address that the user asked for, where a resume needs to know."""
-
-    def add_outcome(self, job: Job, result: Response | Request | BaseException) -> None:
-        """Note what came of the job's download, where there is a record to keep."""
-
-    def add_refusal(self, url: str, message: str, job: Job | None) -> None:
-        """Note why a link is not followed, where there is a record to keep."""
 
     async def begin_callback(self, job: Job) -> None:
         """Return when the spider's code may run."""

@@ -14,15 +14,16 @@ import heapq
 import itertools
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from nephila.engine.dupefilter import RFPDupeFilter
 from nephila.engine.hosts import Host
-from nephila.engine.outcomes import attempt_of, stored_url
+from nephila.engine.recorder import Recorder, found_in
 from nephila.engine.scheduler import AssignedSlot, Entry, Job, Scheduler
 from nephila.engine.stored_queue import StoredQueue
-from nephila.http import Request, Response
+from nephila.http import Request
 from nephila.store import CrawlDirectory
 from nephila.store.codec import NotStorable, dumps
 from nephila.store.crawldb import read_fact
@@ -30,7 +31,6 @@ from nephila.store.requests import pack_request, unpack_request
 from nephila.store.rounds import Round
 from nephila.store.seen import SeenSet
 from nephila.store.stage import Batch, Stage, journal_line
-from nephila.store.states import Attempt, Discovery, Outcome
 
 if TYPE_CHECKING:
     from nephila.engine.crawler import Crawler
@@ -51,8 +51,8 @@ class StoredScheduler(Scheduler):
         super().__init__(crawler)
         self._spider = crawler.spider
         self._scratch = directory.scratch
-        self._archives = crawler.settings.getbool("ARCHIVE_RESPONSES")
         self.db = directory.held(closing(directory.connect()))
+        self.recorder = Recorder(self.db, crawler.settings.getbool("ARCHIVE_RESPONSES"))
         self.round = Round(directory.writer, self.db, inputs)
         self.is_first_round = self.round.number == 1
         self.start_has_ended = self.round.start_has_ended
@@ -132,28 +132,15 @@ class StoredScheduler(Scheduler):
         job.stage.journal.add(line)
 
     def add_seed(self, host: str, port: int) -> None:
-        stage = Stage(self._scratch)
-        stage.write_row("INSERT OR IGNORE INTO seeds VALUES {rows}", host, port)
-        self._close(stage)
+        with self.together() as job:
+            assert job.stage is not None
+            job.stage.write_row("INSERT OR IGNORE INTO seeds VALUES {rows}", host, port)
 
-    def add_outcome(self, job: Job, result: Response | Request | BaseException) -> None:
-        assert job.stage is not None
-        if (attempt := attempt_of(job.request, result, time.time())) is None:
-            return
-        archived = None
-        if self._archives and isinstance(result, Response):
-            from nephila.store.warc import response_record
-
-            archived = response_record(attempt.url, result, attempt.at)
-        job.stage.add_attempt(attempt, archived)
-
-    def add_refusal(self, url: str, message: str, job: Job | None) -> None:
-        if job is not None and job.stage is not None and (name := stored_url(url)):
-            depth, parent = 0, None
-            if job.request is not None:
-                depth, parent = job.request.meta.get("depth", 0) + 1, stored_url(job.request.url)
-            refusal = Attempt(name, Outcome.REFUSAL, None, message, depth, parent, time.time())
-            job.stage.add_attempt(refusal)
+    @contextmanager
+    def together(self) -> Iterator[Job]:
+        """A job of no request's, whose results are published as one."""
+        yield (job := Job(stage=Stage(self._scratch)))
+        self.settle(job)
 
     async def begin_callback(self, job: Job) -> None:
         assert job.stage is not None
@@ -210,7 +197,7 @@ class StoredScheduler(Scheduler):
         if stage.open_jobs:
             return
         batch = self.batch
-        parent_url = None if parent is None else stored_url(parent.url)
+        admitted = []
         self.seen.release(stage.seen)
         for request, packed, unfiltered in stage.requests:
             if unfiltered or self._admit(request):
@@ -218,8 +205,9 @@ class StoredScheduler(Scheduler):
                 self._last_number = abs(entry[2])
                 batch.pending[self._last_number] = (self._last_number, host.name, *entry)
                 batch.size += len(packed) + BYTES_PER_OBJECT
-                if url := stored_url(request.url):
-                    batch.found.append(Discovery(url, request.meta.get("depth", 0), parent_url))
+                admitted.append(request)
+        if admitted:
+            stage.events[:0] = found_in(admitted, parent)
         stage.requests.clear()
         for number in stage.settled:
             if batch.pending.pop(number, None):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,10 @@ SCHEMA = """
 -- Single values by name: the round, the spider's state, cookies.
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 
--- How much of each segment's files is committed.
+-- How much of each segment's files is committed, and how much of its journal `urls` reflects.
 CREATE TABLE IF NOT EXISTS segments (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
-    journal_bytes INTEGER NOT NULL, archive_bytes INTEGER NOT NULL
+    journal_bytes INTEGER NOT NULL, archive_bytes INTEGER NOT NULL, applied_bytes INTEGER NOT NULL
 );
 
 -- A request stays here until its results are committed.
@@ -43,17 +44,47 @@ CREATE TABLE IF NOT EXISTS given (digest BLOB PRIMARY KEY, round INTEGER NOT NUL
 -- Addresses that the user asked for, which the address guard trusts.
 CREATE TABLE IF NOT EXISTS seeds (host TEXT, port INTEGER, PRIMARY KEY (host, port)) WITHOUT ROWID;
 
--- Every URL and what became of it. `key` and `parent` are 64 bits of a URL's fingerprint.
+-- Every URL and what became of it; `states.UrlRecord` explains the columns.
 CREATE TABLE IF NOT EXISTS urls (
     id INTEGER PRIMARY KEY, key INTEGER NOT NULL UNIQUE, url TEXT NOT NULL,
-    state TEXT NOT NULL, depth INTEGER NOT NULL, parent INTEGER,
-    outcome TEXT, status INTEGER, detail TEXT, tried_at REAL
+    state TEXT NOT NULL DEFAULT 'unfetched', depth INTEGER NOT NULL, parent INTEGER,
+    score REAL NOT NULL DEFAULT 0, has_shared INTEGER NOT NULL DEFAULT 0,
+    is_seed INTEGER NOT NULL DEFAULT 0, is_list INTEGER NOT NULL DEFAULT 0,
+    outcome TEXT, status INTEGER, reason TEXT, detail TEXT, tried_at REAL, fetched_at REAL,
+    interval REAL, due_at REAL, digest TEXT, changed_at REAL,
+    etag TEXT, last_modified TEXT, body_digest TEXT, archived INTEGER
 );
+CREATE INDEX IF NOT EXISTS urls_of_every_round ON urls (id) WHERE is_seed OR is_list;
+
+-- Segments that `generate` made, and the URLs on them until `updatedb` has applied the outcomes.
+CREATE TABLE IF NOT EXISTS fetchlists (
+    name TEXT PRIMARY KEY, generated_at REAL NOT NULL, urls INTEGER NOT NULL,
+    is_fetched INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE IF NOT EXISTS listed (key INTEGER PRIMARY KEY, fetchlist TEXT NOT NULL);
 """
 
 # One statement for many rows: sqlite3 gives up the GIL for each step, and winning it back from a
 # busy reactor thread row by row would take far longer than the writing.
 ROWS_PER_STATEMENT = 500
+
+_OFFSET_BITS = 40
+
+
+def position_of(segment_id: int, offset: int) -> int:
+    """A place in a segment's journal or archive, as one number that grows with time."""
+    return segment_id << _OFFSET_BITS | offset
+
+
+def split_position(position: int) -> tuple[int, int]:
+    return divmod(position, 1 << _OFFSET_BITS)
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
 
 
 def connect(path: Path, writable: bool = False) -> sqlite3.Connection:

@@ -7,14 +7,16 @@ import os
 import re
 import shutil
 import sqlite3
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from nephila.exceptions import UsageError
 from nephila.store import crawldb
 from nephila.store.journal import Journal, write_atomically
-from nephila.store.segment import ARCHIVE, JOURNAL
+from nephila.store.segment import ARCHIVE, JOURNAL, SegmentWriter, next_segment_number
+from nephila.store.stage import journal_line
 
 T = TypeVar("T")
 
@@ -47,17 +49,38 @@ class CrawlDirectory:
         return directory
 
     @classmethod
-    def acquire(cls, path: str | os.PathLike[str], spider_name: str) -> Self:
-        """The directory, made if need be, for this process alone to write until `release`."""
-        directory = cls(path)
+    def acquire(cls, path: str | os.PathLike[str], spider_name: str | None) -> Self:
+        """The directory, for this process alone to write until `release` or the end of a `with`.
+
+        With a spider's name it is made if need be. Without, it must exist, and may be any spider's.
+        """
+        directory = cls(path) if spider_name else cls.open(path)
         try:
-            directory._acquire(spider_name)
+            directory._acquire(spider_name or directory.spider_name)
         except BaseException as error:
             directory.release()
             if isinstance(error, OSError | sqlite3.Error):
                 raise UsageError(f"Cannot use {directory.path}: {error}") from error
             raise
         return directory
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    @property
+    def spider_name(self) -> str:
+        return str((self._manifest() or {}).get("spider"))
+
+    def append_records(self, records: Iterable[tuple[str, Any]]) -> None:
+        """Commit journal records, as (kind, value), in a segment of their own: all or none."""
+        with closing(SegmentWriter(self.writer, self.path / "segments")) as segment:
+            for kind, value in records:
+                segment.journal.append([journal_line(kind, value)])
+            segment.make_durable()
+            segment.record_lengths(self.writer)
 
     def held(self, resource: AbstractContextManager[T]) -> T:
         """Enter a context that ends when the directory is released."""
@@ -134,10 +157,11 @@ class CrawlDirectory:
 
     def _cut_back_segments(self) -> None:
         """Remove what was written after the last commit."""
-        rows = self.writer.execute("SELECT id, name, journal_bytes, archive_bytes FROM segments")
-        next_id = 1
-        for number, name, *lengths in rows.fetchall():
-            next_id = max(next_id, number + 1)
+        db = self.writer
+        committed = {name: (0, 0) for (name,) in db.execute("SELECT name FROM fetchlists")}
+        rows = db.execute("SELECT name, journal_bytes, archive_bytes FROM segments")
+        committed |= {name: (journal, archive) for name, journal, archive in rows}
+        for name, lengths in committed.items():
             for file_name, length in zip((JOURNAL, ARCHIVE), lengths, strict=True):
                 path = self.segment_path(name) / file_name
                 size = path.stat().st_size if path.exists() else 0
@@ -145,6 +169,11 @@ class CrawlDirectory:
                     os.truncate(path, length)
                 elif size < length and file_name == JOURNAL:
                     raise UsageError(f"{path} is damaged: it ends before its committed length")
-        for folder in self.path.glob(f"segments/*-{next_id}"):
-            if _SEGMENT_NAME.fullmatch(folder.name):
-                shutil.rmtree(folder)
+        begun_last = f"-{next_segment_number(db)}"
+        segments = [f for f in self.path.glob("segments/*") if _SEGMENT_NAME.fullmatch(f.name)]
+        unknown = [folder for folder in segments if folder.name not in committed]
+        for folder in unknown:
+            if (folder / JOURNAL).exists() and not folder.name.endswith(begun_last):
+                raise UsageError(f"{self._database} is older than the segment {folder.name}")
+        for folder in unknown:
+            shutil.rmtree(folder)

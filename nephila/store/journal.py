@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from nephila.exceptions import UsageError
 from nephila.store.codec import loads
+from nephila.store.crawldb import position_of, split_position
 from nephila.store.segment import JOURNAL, sync_folder
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from nephila.store.directory import CrawlDirectory
-
-# A position is a segment's id above the offset at which a record ends.
-OFFSET_BITS = 40
 
 
 class Journal:
@@ -32,9 +30,9 @@ class Journal:
     def read(
         self, *kinds: str, after: int = 0, with_classes: bool = False
     ) -> Iterator[tuple[int, str, Any]]:
-        """The position, kind and value of each committed record of those kinds."""
+        """The position of its end, kind and value of each committed record of those kinds."""
         prefixes = tuple(b'{"%b":' % kind.encode() for kind in kinds)
-        first, start = divmod(after, 1 << OFFSET_BITS)
+        first, start = split_position(after)
         with closing(self._directory.connect()) as db:
             query = "SELECT id, name, journal_bytes FROM segments WHERE id >= ? ORDER BY id"
             segments = db.execute(query, (first,)).fetchall()
@@ -46,7 +44,7 @@ class Journal:
                         [(kind, value)] = loads(line, with_classes).items()
                     except ValueError:
                         raise UsageError(f"{path} is damaged before byte {end}") from None
-                    yield number << OFFSET_BITS | end, kind, value
+                    yield position_of(number, end), kind, value
 
     def items(self, after: int) -> Iterator[tuple[int, Any]]:
         for position, _, item in self.read("item", after=after, with_classes=True):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sqlite3
+import time
 
-from nephila.store.crawldb import read_fact, write_facts
+from nephila.store.crawldb import read_fact, transaction, write_facts
 from nephila.store.stage import Stage
 
 
@@ -14,10 +15,10 @@ class Round:
     def __init__(self, writer: sqlite3.Connection, reader: sqlite3.Connection, inputs: str) -> None:
         """`inputs` stands for the spider's arguments: with others, `start()` may give more."""
         self._db = reader
-        writer.execute("BEGIN IMMEDIATE")
-        with writer:
+        with transaction(writer):
             self.is_new: bool = read_fact(writer, "finished", True)
             self.number: int = read_fact(writer, "round", 0) + self.is_new
+            self.began_at: float = time.time() if self.is_new else read_fact(writer, "round_began")
             if self.is_new:
                 writer.execute("DROP INDEX IF EXISTS started_by_fingerprint")
                 writer.execute("DELETE FROM started")
@@ -31,6 +32,7 @@ class Round:
             write_facts(
                 writer,
                 round=self.number,
+                round_began=self.began_at,
                 finished=False,
                 inputs=inputs,
                 start_ended=self.start_has_ended,

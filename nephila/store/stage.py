@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from nephila.store.codec import dumps
-from nephila.store.states import Attempt, Discovery
+from nephila.store.events import Attempt, Content, Event
 
 SPILL_BYTES = 4 << 20
 
@@ -64,7 +64,7 @@ class Stage:
         self.requests: list[tuple[Any, bytes, bool]] = []
         self.settled: list[int] = []
         self.seen: list[Any] = []
-        self.attempts: list[tuple[Attempt, int | None]] = []  # with the offset in `archive`
+        self.events: list[Event] = []  # an attempt's offset is within `archive`
         self.rows: list[tuple[str, Row]] = []
         self.on_commit: list[Callable[[], None]] = []
         self.journal = Spool(scratch)
@@ -84,12 +84,15 @@ class Stage:
         self.rows.append((statement, row))
 
     def add_attempt(self, attempt: Attempt, archived: bytes | None = None) -> None:
-        offset = None
         if archived is not None:
             self.archive = self.archive or Spool(self._scratch)
-            offset = self.archive.size
+            attempt = attempt._replace(offset=self.archive.size)
             self.archive.add(archived)
-        self.attempts.append((attempt, offset))
+        self.events.append(attempt)
+
+    def note_content(self, url: str, digest: str) -> None:
+        """Give the digest of a page's main text, by which a recrawl judges whether it changed."""
+        self.events.append(Content(url, digest))
 
     def spill_requests(self) -> None:
         self.overflow = self.overflow or Spool(self._scratch)
@@ -105,7 +108,6 @@ class Batch:
     pending: dict[int, Row] = field(default_factory=dict)
     settled: list[int] = field(default_factory=list)
     seen: set[Any] = field(default_factory=set)
-    found: list[Discovery] = field(default_factory=list)
     facts: dict[str, bytes] = field(default_factory=dict)
     size: int = 0
 

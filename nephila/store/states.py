@@ -1,14 +1,19 @@
-"""What becomes of a URL: one table from (stored state, outcome of a fetch) to the next state."""
+"""What becomes of a URL: its next state, and when it is due again. Decisions only."""
 
 from __future__ import annotations
 
-import sqlite3
-from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from nephila.http.fingerprint import url_fingerprint
-from nephila.store.crawldb import execute_rows
+
+if TYPE_CHECKING:
+    from nephila.store.events import Attempt
+
+HOUR, DAY = 3600.0, 86400.0
+SHORTEST_INTERVAL, LONGEST_INTERVAL = HOUR, 90 * DAY
+IF_CHANGED, IF_UNCHANGED = 0.8, 1.4
 
 
 class State(StrEnum):
@@ -29,50 +34,89 @@ class Outcome(StrEnum):
     REFUSAL = "refusal"
 
 
-class Attempt(NamedTuple):
-    """One try at a URL. `detail` is where it redirects, or why it failed or was refused."""
-
-    url: str
-    outcome: Outcome
-    status: int | None
-    detail: str | None
-    depth: int
-    parent: str | None
-    at: float
-
-
-class Discovery(NamedTuple):
-    url: str
-    depth: int
-    parent: str | None
-
-
-_USUAL = {
-    Outcome.PAGE: State.FETCHED,
-    Outcome.REDIRECT: State.REDIRECTED,
-    Outcome.NOT_FOUND: State.GONE,
-    Outcome.ERROR: State.FAILED,
-    Outcome.REFUSAL: State.REFUSED,
+_U, _F, _R, _G, _X, _N = State
+# An outage, or a refusal to ask, says nothing new about a URL that has once answered.
+_TRANSITIONS = {
+    #                      unfetched, fetched, redirected, gone, failed, refused
+    Outcome.PAGE: (_F, _F, _F, _F, _F, _F),
+    Outcome.NOT_MODIFIED: (_X, _F, _F, _G, _X, _X),
+    Outcome.REDIRECT: (_R, _R, _R, _R, _R, _R),
+    Outcome.NOT_FOUND: (_G, _G, _G, _G, _G, _G),
+    Outcome.ERROR: (_X, _F, _R, _G, _X, _X),
+    Outcome.REFUSAL: (_N, _F, _R, _G, _N, _N),
 }
-# An outage, or a refusal to ask, says nothing new about a page.
-_SETTLED = {State.FETCHED, State.REDIRECTED, State.GONE}
-_UNINFORMATIVE = {Outcome.ERROR, Outcome.REFUSAL}
-
 NEXT_STATE = {
-    (state, outcome): (
-        state if state in _SETTLED and outcome in _UNINFORMATIVE else _USUAL.get(outcome, state)
-    )
-    for state in State
-    for outcome in Outcome
+    (state.value, outcome.value): after.value
+    for outcome, row in _TRANSITIONS.items()
+    for state, after in zip(State, row, strict=True)
 }
 
-_CASES = " ".join(f"WHEN '{s}/{o}' THEN '{after}'" for (s, o), after in NEXT_STATE.items())
-_APPLY = f"""
-INSERT INTO urls (key, url, state, depth, parent, outcome, status, detail, tried_at) VALUES {{rows}}
-ON CONFLICT (key) DO UPDATE SET
-    state = CASE state || '/' || excluded.outcome {_CASES} END, outcome = excluded.outcome,
-    status = excluded.status, detail = excluded.detail, tried_at = excluded.tried_at
-"""
+
+@dataclass(slots=True)
+class UrlRecord:
+    """A row of the table `urls`. Times are seconds since 1970."""
+
+    key: int
+    url: str
+    state: str = State.UNFETCHED.value
+    depth: int = 0  # links from a seed
+    parent: int | None = None
+    score: float = 0.0
+    has_shared: bool = False  # a page divides its score among its links once
+    is_seed: bool = False
+    is_list: bool = False  # a sitemap or a feed
+    outcome: str | None = None
+    status: int | None = None
+    reason: str | None = None  # the rule that refused it
+    detail: str | None = None
+    tried_at: float | None = None
+    fetched_at: float | None = None
+    interval: float | None = None
+    due_at: float | None = None
+    digest: str | None = None  # of its title and main text
+    changed_at: float | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    body_digest: str | None = None
+    archived: int | None = None  # the position of its newest whole response
+
+    def apply_attempt(self, attempt: Attempt, first_interval: float) -> None:
+        outcome, at = attempt.outcome, attempt.at
+        self.state = NEXT_STATE[self.state, outcome]
+        self.outcome, self.status, self.tried_at = outcome, attempt.status, at
+        self.reason, self.detail = attempt.reason, attempt.detail
+        interval = self.interval = first_interval if self.interval is None else self.interval
+        if outcome == Outcome.PAGE:
+            self.fetched_at, self.body_digest = at, attempt.body_digest
+            self.etag, self.last_modified = attempt.etag, attempt.last_modified
+        elif outcome == Outcome.NOT_MODIFIED and self.state == State.FETCHED:
+            self.fetched_at = at
+            interval = self.interval = next_interval(interval, changed=False)
+        elif outcome == Outcome.NOT_FOUND or attempt.status in (301, 308):
+            self.digest = self.etag = self.last_modified = self.body_digest = self.archived = None
+        waits = {Outcome.ERROR: HOUR, Outcome.REFUSAL: DAY, Outcome.NOT_FOUND: LONGEST_INTERVAL}
+        self.due_at = at + waits.get(Outcome(outcome), interval)
+        if self.state == State.REFUSED and self.reason in FINAL_REFUSALS:
+            self.due_at = None
+
+    def apply_content(self, digest: str) -> None:
+        """Its main text has been extracted, after the attempt that fetched it."""
+        changed = digest != self.digest
+        if self.digest is not None and self.interval is not None and self.fetched_at is not None:
+            self.interval = next_interval(self.interval, changed)
+            self.due_at = self.fetched_at + self.interval
+        if changed:
+            self.digest, self.changed_at = digest, self.fetched_at
+
+
+# Time does not lift these. The first three go when the crawl's options change.
+OPTION_REFUSALS = ("depth", "scope", "filter")
+FINAL_REFUSALS = (*OPTION_REFUSALS, "trap", "unwanted")
+
+
+def next_interval(interval: float, changed: bool) -> float:
+    wanted = interval * (IF_CHANGED if changed else IF_UNCHANGED)
+    return min(max(wanted, SHORTEST_INTERVAL), LONGEST_INTERVAL)
 
 
 def outcome_of_status(status: int) -> Outcome:
@@ -84,25 +128,5 @@ def outcome_of_status(status: int) -> Outcome:
 
 
 def url_key(url: str) -> int:
+    """A URL's identity: 64 bits of its fingerprint."""
     return int.from_bytes(url_fingerprint(url)[:8], signed=True)
-
-
-def add_urls(db: sqlite3.Connection, found: Sequence[Discovery]) -> None:
-    rows = [
-        (url_key(url), url, State.UNFETCHED.value, depth, parent and url_key(parent))
-        for url, depth, parent in found
-    ]
-    execute_rows(
-        db, "INSERT OR IGNORE INTO urls (key, url, state, depth, parent) VALUES {rows}", rows
-    )
-
-
-def apply_attempts(db: sqlite3.Connection, attempts: Sequence[Attempt]) -> None:
-    rows = [
-        (
-            *(url_key(a.url), a.url, NEXT_STATE[State.UNFETCHED, a.outcome].value, a.depth),
-            *(a.parent and url_key(a.parent), a.outcome.value, a.status, a.detail, a.at),
-        )
-        for a in attempts
-    ]
-    execute_rows(db, _APPLY, rows)

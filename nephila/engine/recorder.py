@@ -1,0 +1,138 @@
+"""What a crawl directory records of a job beside its items and requests: outcomes and links."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections import defaultdict
+
+from nephila.engine.scheduler import Job
+from nephila.exceptions import IgnoreRequest
+from nephila.http import Request, Response
+from nephila.http.fingerprint import fingerprint
+from nephila.http.urls import normalize_url
+from nephila.store.events import Attempt, Found, Links
+from nephila.store.states import Outcome, UrlRecord, outcome_of_status
+from nephila.store.urls import find_url
+
+
+class Recorder:
+    def __init__(self, db: sqlite3.Connection, archives: bool) -> None:
+        self._db = db
+        self._archives = archives
+
+    def outcome(self, job: Job, request: Request, result: Response | Request | Exception) -> None:
+        assert job.stage is not None
+        if (attempt := _attempt_of(request, result, time.time())) is None:
+            return
+        if self._archives and isinstance(result, Response) and not result.body_file:
+            earlier = find_url(self._db, attempt.url)
+            job.stage.add_attempt(*_with_archive_record(attempt, result, earlier))
+        else:
+            job.stage.add_attempt(attempt)
+
+    def awaited(self, job: Job, request: Request, result: Response | Request) -> None:
+        """A download that a callback waited for is kept only so that a replay can answer it."""
+        is_robots = request.meta.get("dont_obey_robotstxt") and request.url.endswith("/robots.txt")
+        if self._archives and not job.settled and not is_robots:
+            self.outcome(job, request, result)
+
+    def refusal(self, job: Job, url: str, reason: str, message: str) -> None:
+        if job.stage is not None and (name := _stored_url(url)):
+            refusal = _refusal_of(name, reason, message, time.time())
+            job.stage.add_attempt(refusal._replace(parent=_url_of(job.request)))
+
+    def links(self, job: Job, links: list[tuple[str, str, bool]]) -> None:
+        if job.stage is not None and (url := _url_of(job.request)):
+            score = job.request.meta.get("crawl_score")
+            job.stage.events.append(Links(url, [list(link) for link in links], score))
+
+    def found(self, job: Job, urls: list[str]) -> None:
+        if job.stage is not None:
+            stored = [url for url in map(_stored_url, urls) if url]
+            job.stage.events.append(Found(stored, _url_of(job.request)))
+
+
+def found_in(requests: list[Request], parent: Request | None) -> list[Found]:
+    """What the table of URLs gains from the requests that one gave rise to."""
+    source = _url_of(parent)
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for request in requests:
+        if (url := _stored_url(request.url)) and url != source:
+            meta = request.meta
+            if meta.get("revisit") and not meta.get("is_start_request"):
+                groups["list"].append(url)
+            elif parent and meta.get("redirect_urls", [None])[-1] == parent.url:
+                groups["redirect"].append(url)
+            else:
+                groups["link"].append(url)
+    return [Found(urls, source, by) for by, urls in groups.items()]
+
+
+def _url_of(request: Request | None) -> str | None:
+    return None if request is None else _stored_url(request.url)
+
+
+def _stored_url(url: str) -> str | None:
+    """The URL without fragment or credentials, or None if it is not a web address."""
+    try:
+        normal = normalize_url(url)
+    except ValueError:
+        return None
+    return normal if normal.startswith(("http:", "https:")) else None
+
+
+def _attempt_of(
+    request: Request, result: Response | Request | BaseException, now: float
+) -> Attempt | None:
+    """None when the request is only being tried again."""
+    if (url := _stored_url(request.url)) is None:
+        return None
+    key = None if request.method == "GET" and not request.body else fingerprint(request).hex()
+    if isinstance(result, Response):
+        return Attempt(
+            *(url, outcome_of_status(result.status).value, now, result.status),
+            request=key,
+            etag=_header(result, b"ETag"),
+            last_modified=_header(result, b"Last-Modified"),
+        )
+    if isinstance(result, Request):
+        target = _stored_url(result.url)
+        if target == url and result.method == request.method:
+            return None
+        cause = result.meta.get("redirect_reasons", [None])[-1]
+        status = cause if isinstance(cause, int) else None
+        return Attempt(url, Outcome.REDIRECT.value, now, status, detail=target, request=key)
+    if isinstance(result, IgnoreRequest):
+        return _refusal_of(url, getattr(result, "reason", "ignored"), str(result), now)
+    detail = _storable(f"{type(result).__name__}: {result}")
+    return Attempt(url, Outcome.ERROR.value, now, detail=detail, request=key)
+
+
+def _refusal_of(url: str, reason: str, message: str, now: float) -> Attempt:
+    return Attempt(url, Outcome.REFUSAL.value, now, reason=reason, detail=_storable(message))
+
+
+def _with_archive_record(
+    attempt: Attempt, response: Response, earlier: UrlRecord | None
+) -> tuple[Attempt, bytes]:
+    """A whole record, or a revisit if the archive has this body for the URL already."""
+    from nephila.store import warc
+
+    digest = warc.payload_digest(response.body)
+    attempt = attempt._replace(body_digest=digest)
+    if earlier and earlier.archived and not attempt.request:
+        is_same = attempt.outcome == Outcome.PAGE and digest == earlier.body_digest
+        if is_same or attempt.outcome == Outcome.NOT_MODIFIED:
+            record = warc.revisit_record(attempt.url, response, attempt.at, earlier)
+            return attempt._replace(is_revisit=True), record
+    return attempt, warc.response_record(attempt.url, response, attempt.at, digest)
+
+
+def _header(response: Response, name: bytes) -> str | None:
+    value = response.headers.get(name)
+    return value.decode("latin-1") if value and len(value) <= 256 else None
+
+
+def _storable(text: str) -> str:
+    return text[:500].encode(errors="replace").decode().replace("\0", "")

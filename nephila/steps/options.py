@@ -1,0 +1,37 @@
+"""The options that a site's crawl directory remembers. Secrets are never among them."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from nephila.settings import default_settings
+from nephila.store import CrawlDirectory
+from nephila.store.crawldb import read_fact, write_facts
+
+SITE_SPIDER = "site"
+
+
+@dataclass(frozen=True)
+class CrawlOptions:
+    """A limit of 0 is no limit."""
+
+    scope: str = "host"
+    depth: int = 0
+    top_n: int = 0
+    threads: int = 0
+    interval: float = default_settings.RECRAWL_INTERVAL
+
+
+def stored_options(directory: CrawlDirectory) -> CrawlOptions:
+    with closing(directory.connect()) as db:
+        return CrawlOptions(**read_fact(db, "options", {}))
+
+
+def remember_options(directory: CrawlDirectory, **given: Any) -> CrawlOptions:
+    """The remembered options, with those that are given and not None in their place from now on."""
+    changes = {name: value for name, value in given.items() if value is not None}
+    options = replace(stored_options(directory), **changes)
+    write_facts(directory.writer, options=asdict(options))
+    return options

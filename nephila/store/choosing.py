@@ -1,0 +1,61 @@
+"""Choosing the URLs to fetch next, for `generate` and for a crawl's levels and later rounds."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from nephila.store.states import FINAL_REFUSALS, OPTION_REFUSALS, UrlRecord
+from nephila.store.urls import select_urls
+
+_IS_WANTED = f"""
+NOT is_list AND depth < :levels AND score >= :cutoff AND (
+    :takes_new AND (state = 'unfetched' OR state = 'refused' AND reason IN {OPTION_REFUSALS})
+    OR tried_at < :tried_before AND (
+        due_at <= :now AND (:takes_new OR state <> 'refused')
+        OR :refresh AND state <> 'refused'
+        OR :retry_failed AND outcome = 'error'
+        OR :retry_refused AND state = 'refused' AND reason NOT IN {FINAL_REFUSALS}
+    )
+)
+"""
+# Sums of the same shares in another order differ in their last digits, which must not break a tie.
+_BEST_FIRST = "ORDER BY CAST(printf('%.9e', score) AS REAL) DESC, url"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which URLs are due. The caller still applies the crawl's scope and filter."""
+
+    now: float
+    tried_before: float = float("inf")
+    levels: float = float("inf")  # only URLs on the first so many levels
+    cutoff: float = 0.0
+    takes_new: bool = True
+    refresh: bool = False
+    retry_failed: bool = False
+    retry_refused: bool = False
+
+
+def best_first(
+    db: sqlite3.Connection, wanted: Wanted, unlisted: bool = False
+) -> Iterator[UrlRecord]:
+    """By score, ties going by URL. With `unlisted`, none that is on a fetch list already."""
+    extra = "AND key NOT IN (SELECT key FROM listed)" if unlisted else ""
+    return select_urls(db, f"WHERE {_IS_WANTED} {extra} {_BEST_FIRST}", asdict(wanted))
+
+
+def in_order_found(
+    db: sqlite3.Connection, wanted: Wanted, step: int = 2_000
+) -> Iterator[list[UrlRecord]]:
+    """Those known now, in groups that are each quick to read and hold no transaction open."""
+    [(last,)] = db.execute("SELECT coalesce(max(id), 0) FROM urls")
+    for low in range(0, last, step):
+        bounds = {"low": low, "high": min(low + step, last)}
+        clause = f"WHERE id > :low AND id <= :high AND {_IS_WANTED}"
+        yield list(select_urls(db, clause, asdict(wanted) | bounds))
+
+
+def seeds_and_lists(db: sqlite3.Connection) -> Iterator[UrlRecord]:
+    return select_urls(db, "WHERE is_seed OR is_list ORDER BY id")

@@ -1,0 +1,63 @@
+"""The journal's records that bear on the table of URLs."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class Seeded(NamedTuple):
+    url: str
+    score: float | None = None
+    interval: float | None = None
+
+
+class Found(NamedTuple):
+    """URLs that are to be fetched. `url` led to them, by a link, a redirect or naming a list."""
+
+    urls: list[str]
+    url: str | None = None
+    by: str = "link"
+
+
+class Attempt(NamedTuple):
+    """One try at a URL. `detail` is where it redirects, or why it failed or was refused."""
+
+    url: str
+    outcome: str
+    at: float
+    status: int | None = None
+    reason: str | None = None
+    detail: str | None = None
+    parent: str | None = None
+    request: str | None = None  # the fingerprint, unless it was a plain GET
+    etag: str | None = None
+    last_modified: str | None = None
+    body_digest: str | None = None
+    offset: int | None = None  # of its record in the segment's archive
+    is_revisit: bool | None = None  # that record refers to an earlier one for the body
+
+
+class Links(NamedTuple):
+    """A page's links as (url, anchor text, nofollow), and its score when it was chosen."""
+
+    url: str
+    links: list[Any]
+    score: float | None = None
+
+
+class Content(NamedTuple):
+    url: str
+    digest: str
+
+
+Event = Seeded | Found | Attempt | Links | Content
+KINDS: dict[str, Any] = {k.__name__.lower(): k for k in (Seeded, Found, Attempt, Links, Content)}
+
+
+def as_record(event: Event) -> tuple[str, dict[str, Any]]:
+    fields = zip(event._fields, event, strict=True)
+    return type(event).__name__.lower(), {name: v for name, v in fields if v is not None}
+
+
+def from_record(kind: str, fields: dict[str, Any]) -> Event:
+    return KINDS[kind](**fields)  # type: ignore[no-any-return]

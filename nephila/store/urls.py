@@ -1,0 +1,173 @@
+"""The table of URLs: reading it, and applying events to it.
+
+A streaming crawl applies each batch as it commits and `updatedb` applies a segment afterwards, both
+through `apply_events`.
+"""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Any
+
+from nephila.store.crawldb import execute_rows, position_of
+from nephila.store.events import Attempt, Content, Event, Found, Links, Seeded
+from nephila.store.states import DAY, Outcome, UrlRecord, url_key
+
+_NAMES = [field.name for field in fields(UrlRecord)]
+COLUMNS = ", ".join(_NAMES)
+_as_row = attrgetter(*_NAMES)
+
+_WRITE = f"""
+INSERT INTO urls ({COLUMNS}) VALUES {{rows}} ON CONFLICT (key) DO UPDATE
+SET {", ".join(f"{name} = excluded.{name}" for name in _NAMES[2:])}
+"""
+_ADD = """
+INSERT INTO urls (key, url, depth, parent, is_list) VALUES {rows} ON CONFLICT (key) DO UPDATE
+SET depth = excluded.depth, parent = excluded.parent
+WHERE excluded.depth < depth AND excluded.parent IS NOT NULL
+"""
+_LOAD = f"""
+SELECT json_group_array(json_array({COLUMNS})) FROM urls
+WHERE key IN (SELECT value FROM json_each(?))
+"""
+_GAIN = """
+UPDATE urls SET score = score + gains.column2 FROM (VALUES {rows}) AS gains
+WHERE key = gains.column1
+"""
+
+
+@dataclass(frozen=True)
+class Rules:
+    first_interval: float = 7 * DAY
+    adds_urls: bool = True
+
+
+def select_urls(db: sqlite3.Connection, clause: str, parameters: Any = ()) -> Iterator[UrlRecord]:
+    """The records that the clause, such as "WHERE digest = ?", picks."""
+    for row in db.execute(f"SELECT {COLUMNS} FROM urls {clause}", parameters):
+        yield UrlRecord(*row)
+
+
+def find_url(db: sqlite3.Connection, url: str) -> UrlRecord | None:
+    row = db.execute(f"SELECT {COLUMNS} FROM urls WHERE key = ?", (url_key(url),)).fetchall()
+    return UrlRecord(*row[0]) if row else None
+
+
+def write_urls(db: sqlite3.Connection, records: Iterable[UrlRecord]) -> None:
+    execute_rows(db, _WRITE, [_as_row(record) for record in records])
+
+
+def apply_events(
+    db: sqlite3.Connection, events: Sequence[Event], rules: Rules, segment_id: int = 0
+) -> None:
+    """Apply the events, in order, within the caller's transaction."""
+    update = _Update(db, events, rules, segment_id)
+    for event in events:
+        _APPLY[type(event)](update, event)
+    update.write(db)
+
+
+class _Update:
+    """The records that events are about are changed in memory; others only gain score or a row."""
+
+    def __init__(
+        self, db: sqlite3.Connection, events: Sequence[Event], rules: Rules, segment_id: int
+    ) -> None:
+        self._rules, self._segment_id = rules, segment_id
+        self._subjects = {url_key(event.url) for event in events if event.url}
+        self._subjects |= {url_key(e.parent) for e in events if isinstance(e, Attempt) and e.parent}
+        self._records = {record.key: record for record in _load(db, self._subjects)}
+        self._added: dict[int, tuple[Any, ...]] = {}
+        self._gains: defaultdict[int, float] = defaultdict(float)
+
+    def write(self, db: sqlite3.Connection) -> None:
+        write_urls(db, self._records.values())
+        execute_rows(db, _ADD, list(self._added.values()))
+        execute_rows(db, _GAIN, list(self._gains.items()))
+
+    def seeded(self, event: Seeded) -> None:
+        record = self._record(event.url)
+        if event.score is not None or not record.is_seed:
+            record.score = max(record.score, 1.0) if event.score is None else event.score
+        if event.interval is not None and (record.fetched_at is None or not record.is_seed):
+            record.interval = event.interval
+        record.is_seed, record.depth, record.parent = True, 0, None
+
+    def found(self, event: Found) -> None:
+        if not self._rules.adds_urls:
+            return
+        source = self._record(event.url) if event.url else None
+        depth = source.depth + (event.by == "link") if source else 0
+        for url in event.urls:
+            self._add(url, depth, source.key if source else None, event.by == "list")
+
+    def attempt(self, event: Attempt) -> None:
+        if url_key(event.url) not in self._records:
+            if event.parent:
+                self.found(Found([event.url], event.parent))
+            if not self._rules.adds_urls:
+                return
+        record = self._record(event.url)
+        if event.parent and record.fetched_at is not None:
+            return  # a link to it was not followed, which is no news about the page itself
+        record.apply_attempt(event, self._rules.first_interval)
+        if event.outcome == Outcome.PAGE and event.offset is not None and not event.is_revisit:
+            record.archived = position_of(self._segment_id, event.offset)
+        if event.outcome == Outcome.REDIRECT and event.detail:
+            self._share(record, {url_key(event.detail)}, record.score)
+
+    def links(self, event: Links) -> None:
+        if (record := self._known(event.url)) and not record.has_shared:
+            targets = {url_key(url) for url, _, nofollow in event.links if not nofollow}
+            self._share(record, targets, record.score if event.score is None else event.score)
+
+    def content(self, event: Content) -> None:
+        if record := self._known(event.url):
+            record.apply_content(event.digest)
+
+    def _known(self, url: str) -> UrlRecord | None:
+        return self._record(url) if url_key(url) in self._records else None
+
+    def _record(self, url: str) -> UrlRecord:
+        key = url_key(url)
+        record = self._records.get(key) or self._records.setdefault(key, UrlRecord(key, url))
+        if key in self._gains:
+            record.score += self._gains.pop(key)
+        return record
+
+    def _add(self, url: str, depth: int, parent: int | None, is_list: bool) -> None:
+        key = url_key(url)
+        if key not in self._subjects:
+            if key not in self._added or depth < self._added[key][2]:
+                self._added[key] = (key, url, depth, parent, is_list)
+        elif (record := self._records.get(key)) is None:
+            self._records[key] = UrlRecord(key, url, depth=depth, parent=parent, is_list=is_list)
+        elif depth < record.depth and parent is not None:
+            record.depth, record.parent = depth, parent
+
+    def _share(self, record: UrlRecord, targets: set[int], score: float) -> None:
+        targets.discard(record.key)
+        if not record.has_shared and score:
+            for key in targets:
+                self._gains[key] += score / len(targets)
+        record.has_shared = True
+
+
+def _load(db: sqlite3.Connection, keys: set[int]) -> Iterator[UrlRecord]:
+    """In one step, for the reason given at ROWS_PER_STATEMENT."""
+    [(rows,)] = db.execute(_LOAD, (json.dumps(list(keys)),))
+    return (UrlRecord(*row) for row in json.loads(rows))
+
+
+_APPLY: dict[type, Any] = {
+    Seeded: _Update.seeded,
+    Found: _Update.found,
+    Attempt: _Update.attempt,
+    Links: _Update.links,
+    Content: _Update.content,
+}
