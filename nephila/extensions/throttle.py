@@ -44,7 +44,7 @@ class OwnWork:
         while len(samples) > 2 and samples[1][0] <= now - OWN_WORK_SECONDS:
             samples.popleft()
         then, cpu_then = samples[0]
-        busy_share = min((cpu_time - cpu_then) / (now - then), 1) if now > then else 0
+        busy_share = min((cpu_time - cpu_then) / max(now - then, latency, 1e-6), 1)
         return busy_share * min(latency, OWN_WORK_SECONDS)
 
 

@@ -25,7 +25,7 @@ STEPS_FOR_PAGE_ERRORS = 7
 STEPS_BEFORE_GIVING_UP = 4
 MAX_STREAKS = 10_000
 _ASKED_AT = "_backoff_asked_at"
-_NO_ANSWER = (
+NO_ANSWER = (
     exceptions.CannotResolveHostError,
     exceptions.DownloadConnectionRefusedError,
     exceptions.DownloadFailedError,
@@ -46,6 +46,13 @@ _TROUBLE_BY_STATUS = {
 }
 
 
+def patience(settings: Any) -> float:
+    """The seconds for which a server may do nothing but fail before it is given up."""
+    if not settings.getbool("BACKOFF_ENABLED"):
+        return 0.0
+    return float(settings.getfloat("BACKOFF_GIVE_UP_AFTER", 300.0)) or math.inf
+
+
 def retry_after(headers: Headers, now: float) -> float | None:
     """The seconds that Retry-After asks for. A date is read against the server's own clock."""
     value = (headers.get(b"Retry-After") or b"").decode("latin-1").strip()
@@ -63,7 +70,7 @@ class Streak:
 
     began_at: float
     max_pause: float
-    patience: float  # seconds of failing before the server is given up; 0 is never
+    patience: float
     cause: str = ""
     urls: set[str] = field(default_factory=set)
     steps: int = 0
@@ -95,7 +102,7 @@ class Streak:
         if trouble is Trouble.PAGE_ERROR:
             # It may be a broken part of a sound site, and the only way out is through.
             return pause if self.steps <= STEPS_FOR_PAGE_ERRORS else 0.0
-        if self.steps >= STEPS_BEFORE_GIVING_UP and 0 < self.patience <= now - self.began_at:
+        if self.steps >= STEPS_BEFORE_GIVING_UP and now - self.began_at >= self.patience:
             self.next_probe_at = now + max(wait, self.max_pause)
             return 0.0
         return max(pause, wait)
@@ -126,7 +133,7 @@ class BackoffMiddleware(BuiltFromSettings):
         super().__init__(settings)
         self._max_pause = settings.getfloat("BACKOFF_MAX_DELAY")
         self._max_asked_wait = settings.getfloat("RETRY_AFTER_MAX_DELAY")
-        self._patience = settings.getfloat("BACKOFF_GIVE_UP_AFTER", 300.0)
+        self._patience = patience(settings)
         self._streaks: dict[tuple[str, int] | None, Streak] = {}
 
     def process_request(self, request: Request, spider: Any = None) -> None:
@@ -156,7 +163,7 @@ class BackoffMiddleware(BuiltFromSettings):
 
     def process_exception(self, request: Request, exception: Exception, spider: Any = None) -> None:
         # Through a proxy, a connection that fails is most likely the proxy's.
-        blamed = exceptions.DownloadTimeoutError if request.meta.get("proxy") else _NO_ANSWER
+        blamed = exceptions.DownloadTimeoutError if request.meta.get("proxy") else NO_ANSWER
         if isinstance(exception, blamed) and not is_final(exception):
             self._failed(request, Trouble.DOWN, type(exception).__name__, None)
 

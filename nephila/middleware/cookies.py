@@ -7,7 +7,7 @@ import logging
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from nephila.exceptions import NotConfigured
 from nephila.http.cookies import Cookie, CookieJar, cookie_header, make_cookie
@@ -18,9 +18,24 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# A retry or redirect inherits the header we wrote. This meta key holds that header's checksum and
-# the names in it that the user gave, so that the rest can be taken afresh from the jar.
-_WRITTEN = "_cookie_header"
+_NOTE = "_cookie_header"
+
+
+class _Note(TypedDict):
+    """About a Cookie header that we wrote, and that a retry or redirect will inherit.
+
+    It tells the user's cookies from the jar's, which are taken afresh. It holds no values.
+    """
+
+    checksum: int
+    own: list[str]  # the names that the user gave
+    outdated: list[int]  # checksums of the pairs for which the site has since set another value
+
+
+class _Written(bytes):
+    """Our header. The note goes with it to a copy of the headers, and in meta to the disk."""
+
+    note: _Note
 
 
 class CookiesMiddleware:
@@ -45,8 +60,10 @@ class CookiesMiddleware:
             return
         jar = self.jars[meta.get("cookiejar")]
         if request.cookies:
+            note = _note(request)
             for cookie in _cookies_of(request):
-                jar.set_cookie(cookie)
+                if not (note and zlib.crc32(cookie_header([cookie])) in note["outdated"]):
+                    jar.set_cookie(cookie)
         kept = jar.cookies_for(request.url)
         if kept or b"Cookie" in request.headers:
             self._write_header(request, kept)
@@ -64,9 +81,9 @@ class CookiesMiddleware:
         for cookie in cookies:
             jar.set_cookie(cookie)
         names = [cookie.name for cookie in cookies]
-        if _WRITTEN in meta:  # from here on, the site's newer values replace the user's
-            checksum, *own = meta[_WRITTEN]
-            meta[_WRITTEN] = [checksum, *(name for name in own if name not in names)]
+        if note := _note(request):
+            replaced = [pair for pair in _pairs(request) if _name(pair) in names]
+            note["outdated"] = [*note["outdated"], *map(zlib.crc32, replaced)]
         if self.debug:
             logger.debug("Received cookies from %s: %s", response, names)
         return response
@@ -94,30 +111,35 @@ class CookiesMiddleware:
                 jar.set_cookie(Cookie(*row))
 
     def _write_header(self, request: Request, kept: list[Cookie]) -> None:
-        own = _own_pairs(request)
-        own_names = [_name(pair) for pair in own]
-        if kept := [cookie for cookie in kept if cookie.name not in own_names]:
-            own.append(cookie_header(kept))
-        if header := b"; ".join(own):
-            request.headers[b"Cookie"] = header
-            request.meta[_WRITTEN] = [zlib.crc32(header), *own_names]
-            if self.debug:
-                names = own_names + [cookie.name for cookie in kept]
-                logger.debug("Sending cookies to %s: %s", request, names)
-        else:
-            request.headers.pop(b"Cookie", None)
+        own, outdated = _pairs(request), []
+        if note := _note(request):
+            outdated = note["outdated"]
+            own = [p for p in own if _name(p) in note["own"] and zlib.crc32(p) not in outdated]
+        names = [_name(pair) for pair in own]
+        kept = [cookie for cookie in kept if cookie.name not in names]
+        if not own and not kept:
+            if note:
+                del request.headers[b"Cookie"]
+            return
+        header = _Written(b"; ".join([*own, cookie_header(kept)] if kept else own))
+        header.note = _Note(checksum=zlib.crc32(header), own=names, outdated=outdated[-100:])
+        request.headers[b"Cookie"], request.meta[_NOTE] = header, header.note
+        if self.debug:
+            logger.debug("Sending cookies to %s: %s", request, names + [c.name for c in kept])
 
 
-def _own_pairs(request: Request) -> list[bytes]:
-    """The parts of the request's Cookie header that the user wrote."""
-    header = b"; ".join(request.headers.getlist(b"Cookie"))
-    if not header:
-        return []
-    pairs = [pair for part in header.split(b";") if (pair := part.strip())]
-    checksum, *own = request.meta.get(_WRITTEN, [None])
-    if checksum != zlib.crc32(header):
-        return pairs
-    return [pair for pair in pairs if _name(pair) in own]
+def _note(request: Request) -> _Note | None:
+    """None unless the request's Cookie header is one that we wrote."""
+    header = request.headers.get(b"Cookie")
+    if isinstance(header, _Written):
+        return header.note
+    note: _Note | None = request.meta.get(_NOTE)
+    return note if header and note and note["checksum"] == zlib.crc32(header) else None
+
+
+def _pairs(request: Request) -> list[bytes]:
+    parts = b";".join(request.headers.getlist(b"Cookie")).split(b";")
+    return [pair for part in parts if (pair := part.strip())]
 
 
 def _name(pair: bytes) -> str:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import logging
 import re
 from typing import Any
-from urllib.parse import quote, urljoin, urlsplit
+from urllib.parse import quote, urlsplit
 
 from nephila.exceptions import RequestRefused
 from nephila.http import HtmlResponse, Request, Response
+from nephila.http.joining import Base
 from nephila.http.origin import origin_after
-from nephila.http.urls import UrlParts
-from nephila.middleware.base import CREDENTIAL_HEADERS, BuiltFromSettings, is_downgrade, web_parts
+from nephila.http.urls import UrlParts, safe_url
+from nephila.middleware.base import CREDENTIAL_HEADERS, BuiltFromSettings, web_parts
 from nephila.middleware.httperror import is_asked_for
 from nephila.middleware.referer import RefererMiddleware
 
@@ -27,20 +28,17 @@ _BODY_HEADERS = (
     b"Content-Location",
 )
 _VISIBLE_ASCII = bytes(range(0x21, 0x7F))
-_BEFORE_QUERY = re.compile(r"[^?#]*")
-_EXTRA_SLASHES = re.compile(r"^(https?:)?/{3,}", re.IGNORECASE)
 
 
 def redirect_target(request: Request, response: Response) -> str | None:
     """The http or https URL that the response redirects to, if there is a usable one."""
     location = response.headers.get(b"Location") if response.status in REDIRECT_STATUSES else None
-    if location is None:
+    if not location:
         return None
     # The bytes are escaped as they came, since only the server knows their charset.
     reference = quote(location.strip(), safe=_VISIBLE_ASCII)
-    reference = _BEFORE_QUERY.sub(lambda path: path[0].replace("\\", "/"), reference, count=1)
     try:
-        url = urljoin(request.url, _EXTRA_SLASHES.sub(r"\1//", reference))
+        url = safe_url(Base(request.url).join(reference))
         written_host = urlsplit(url).hostname or ""
     except ValueError:
         return None
@@ -55,25 +53,24 @@ def redirect_target(request: Request, response: Response) -> str | None:
 
 def request_after(request: Request, response: Response, url: str, as_get: bool = False) -> Request:
     """The request for the URL that a response sends us on to, less what must stay behind."""
-    changes = {"method": "GET", "body": b""} if as_get else {}
+    changes: dict[str, Any] = {"method": "GET", "body": b""} if as_get else {}
     following = request.replace(url=url, cookies=None, **changes)
     following.origin = origin_after(request.origin, response)
     following.meta["redirect_urls"] = [*request.meta.get("redirect_urls", ()), request.url]
     left_behind = [*_BODY_HEADERS] if as_get else []
-    source, target = web_parts(request.url), web_parts(url)
-    if source is None or target is None or source.host != target.host:
-        left_behind += [*CREDENTIAL_HEADERS, b"Host"]
-    elif is_downgrade(source, target):
-        left_behind += CREDENTIAL_HEADERS
-    elif source.port != target.port and not _is_upgrade(source, target):
+    if not _may_share_credentials(web_parts(request.url), web_parts(url)):
         left_behind += [*CREDENTIAL_HEADERS, b"Host"]
     for name in left_behind:
         following.headers.pop(name, None)
     return following
 
 
-def _is_upgrade(source: UrlParts, target: UrlParts) -> bool:
-    return (source.scheme, source.port, target.scheme, target.port) == ("http", 80, "https", 443)
+def _may_share_credentials(source: UrlParts | None, target: UrlParts | None) -> bool:
+    """Within one scheme, host and port; or from a host's http to its https."""
+    if source is None or target is None or source.host != target.host:
+        return False
+    before, after = (source.scheme, source.port), (target.scheme, target.port)
+    return before == after or (before, after) == (("http", 80), ("https", 443))
 
 
 class BaseRedirectMiddleware(BuiltFromSettings):

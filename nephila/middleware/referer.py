@@ -28,7 +28,7 @@ def _is_same_origin(page_url: str, url: str) -> bool:
 
 
 def _is_downgrade(page_url: str, url: str) -> bool:
-    return not url.startswith("https:") and page_url[:6].lower() == "https:"
+    return url[:6] != "https:" and page_url[:6].lower() == "https:"
 
 
 class ReferrerPolicy:
@@ -159,7 +159,8 @@ class RefererMiddleware(BaseSpiderMiddleware):
         if response is not None:
             referrer = self.policy(response, request).referrer(response.url, request.url)
             if referrer is not None:
-                request.headers.setdefault(b"Referer", referrer)
+                # Once for every link, so spare Headers the work of normalising.
+                dict.setdefault(request.headers, b"Referer", [referrer.encode()])
         return request
 
     def judge_again(self, redirected: Request, redirect: Response) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from nephila.components import load_named
 from nephila.middleware.base import BuiltFromSettings
+from nephila.utils import global_object_name
 
 if TYPE_CHECKING:
     from nephila.http import Request, Response
@@ -20,10 +21,6 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 def response_status_message(status: int | str | bytes) -> str:
     """Such as "404 Not Found"."""
     return f"{int(status)} {_PHRASES.get(int(status), 'Unknown Status')}"
-
-
-def class_path(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}"
 
 
 def mark_final(error: BaseException) -> None:
@@ -74,7 +71,7 @@ def get_retry_request(
     retry.meta["retry_times"] = failures
     if isinstance(reason, BaseException):
         reason = type(reason)
-    label = class_path(reason) if isinstance(reason, type) else reason
+    label = global_object_name(reason) if isinstance(reason, type) else reason
     stats.inc_value(f"{stats_base_key}/count")
     stats.inc_value(f"{stats_base_key}/reason_count/{label}")
     return retry

@@ -9,23 +9,25 @@ import asyncio
 import time
 from collections.abc import Awaitable
 from typing import Any, Self
-from urllib.parse import urljoin
 
 from nephila import signals
 from nephila.awaiting import spawn
 from nephila.exceptions import IgnoreRequest, NotConfigured, RequestRefused, StopDownload
 from nephila.http import Request, Response
+from nephila.http.joining import Base
 from nephila.http.request import NO_CALLBACK
-from nephila.http.urls import UrlParts
+from nephila.http.urls import UrlParts, safe_url
+from nephila.middleware.backoff import NO_ANSWER, patience
 from nephila.middleware.base import web_parts
 from nephila.middleware.proxy import share_proxy
 from nephila.middleware.redirect import redirect_target, request_after
-from nephila.middleware.retry import class_path, mark_final, response_status_message
+from nephila.middleware.retry import mark_final, response_status_message
 from nephila.middleware.robots_rules import MAX_FILE_BYTES, Entry, Rules, RulesCache, Site
 from nephila.settings import defaults
 
 MAX_REDIRECTS = 10
 _RECEIVED = "_robots_bytes"  # meta: marks our own requests, and counts what has come for them
+_UNAVAILABLE = "robots-unavailable"
 _LIFT = "ROBOTSTXT_OBEY=False ignores it"
 
 
@@ -40,6 +42,7 @@ class RobotsTxtMiddleware:
         self._named_agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
         self._default_agent: str = settings["USER_AGENT"] or defaults.USER_AGENT
         self._max_delay = settings.getfloat("ROBOTSTXT_MAX_DELAY", 60.0)
+        self._patience = patience(settings)
         self._cache = RulesCache()
         self._loading: dict[Site, asyncio.Task[Entry]] = {}
         crawler.signals.connect(self._stop_loading, signals.spider_closed)
@@ -88,6 +91,8 @@ class RobotsTxtMiddleware:
     def _enforce(self, request: Request, parts: UrlParts, entry: Entry) -> None:
         if (rules := entry.rules) is None:
             assert entry.error is not None
+            if _may_pass(entry.error) and (wait := entry.refuse(time.monotonic(), self._patience)):
+                self.crawler.engine.host_of(request).pause(wait)
             raise entry.error.with_traceback(None)
         if not rules.size:
             return
@@ -157,7 +162,7 @@ class RobotsTxtMiddleware:
         except Exception as error:
             if isinstance(error, IgnoreRequest) and not isinstance(error, RequestRefused):
                 return Rules()  # the user's own middleware, or an offline cache, has no file
-            stats.inc_value(f"robotstxt/exception_count/{class_path(type(error))}")
+            stats.inc_value(f"robotstxt/exception_count/{type(error)}")
             raise
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
@@ -165,7 +170,7 @@ class RobotsTxtMiddleware:
             status = response_status_message(response.status)
             raise RequestRefused(
                 f"robots.txt answered {status}, which forbids the whole site for now ({_LIFT})",
-                "robots-unavailable",
+                _UNAVAILABLE,
             )
         return Rules(response.body if 200 <= response.status < 300 else b"")
 
@@ -189,6 +194,10 @@ class RobotsTxtMiddleware:
             task.cancel()
 
 
+def _may_pass(error: Exception) -> bool:
+    return isinstance(error, NO_ANSWER) or getattr(error, "reason", None) == _UNAVAILABLE
+
+
 def _route(request: Request) -> object:
     return request.origin, request.meta.get("proxy")
 
@@ -200,6 +209,6 @@ def _applies(entry: Entry, request: Request) -> bool:
 
 def _absolute(reference: str, parts: UrlParts) -> str:
     try:
-        return urljoin(f"{parts.scheme}://{parts.authority}/", reference)
+        return safe_url(Base(f"{parts.scheme}://{parts.authority}/").join(reference))
     except ValueError:
         return ""

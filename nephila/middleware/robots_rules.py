@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import OrderedDict
 from dataclasses import dataclass
 
 MAX_FILE_BYTES = 500 * 1024
 RULES_SECONDS = 24 * 3600
 FAILURE_SECONDS = 60
+REFUSALS_PER_LOAD = 100
 CACHE_BYTES = 32 << 20
 _ENTRY_BYTES = 512
 
@@ -48,15 +50,14 @@ class Rules:
 
 
 def _text(body: bytes) -> str:
-    from urllib.parse import quote
-
     from w3lib.encoding import read_bom
 
     encoding, mark = read_bom(body)
     if encoding and mark and encoding != "utf-8":
         return body[len(mark) :].decode(encoding, "replace")
-    # URLs match octet by octet, so a path in GBK is escaped as it is and not decoded.
-    return quote(body[len(mark or b"") :], safe=bytes(range(128)))
+    # URLs match octet by octet, so bytes that are not UTF-8 are escaped as a URL would have them.
+    text = body.decode("utf-8-sig", "surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
 
 
 @dataclass(slots=True)
@@ -67,10 +68,24 @@ class Entry:
     expires_at: float
     error: Exception | None = None
     route: object = None
+    failing_since: float = 0.0
+    failures: int = 0  # loads in a row
+    refusals: int = 0  # requests refused since the last of them
 
     @property
     def size(self) -> int:
         return _ENTRY_BYTES + (self.rules.size if self.rules else 0)
+
+    def refuse(self, now: float, patience: float) -> float:
+        """Count a request lost to the error; return the seconds to wait before loading again.
+
+        A few requests fail at once, but a short outage must not empty a long queue.
+        """
+        self.refusals += 1
+        if self.refusals < REFUSALS_PER_LOAD or now - self.failing_since >= patience:
+            return 0.0
+        self.expires_at = now
+        return min(2.0 ** min(self.failures - 1, 32), FAILURE_SECONDS)
 
 
 class RulesCache:
@@ -93,7 +108,10 @@ class RulesCache:
     def failed(self, site: Site, error: Exception, route: object, now: float) -> Entry:
         """Remember a failure briefly. Expired rules stay in force meanwhile (RFC 9309 2.4)."""
         former = self._entries.get(site)
-        return self._put(site, Entry(former and former.rules, now + FAILURE_SECONDS, error, route))
+        entry = Entry(former.rules if former else None, now + FAILURE_SECONDS, error, route, now, 1)
+        if former and former.error:
+            entry.failing_since, entry.failures = former.failing_since, former.failures + 1
+        return self._put(site, entry)
 
     def _put(self, site: Site, entry: Entry) -> Entry:
         if former := self._entries.pop(site, None):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from nephila.exceptions import NotConfigured
-from nephila.middleware.retry import class_path
+from nephila.utils import global_object_name
 
 if TYPE_CHECKING:
     from nephila.http import Headers, Request, Response
@@ -43,8 +43,9 @@ class DownloaderStats:
         return response
 
     def process_exception(self, request: Request, exception: Exception, spider: Any = None) -> None:
+        kind = global_object_name(type(exception))
         self.stats.inc_value("downloader/exception_count")
-        self.stats.inc_value(f"downloader/exception_type_count/{class_path(type(exception))}")
+        self.stats.inc_value(f"downloader/exception_type_count/{kind}")
 
 
 def _size(headers: Headers) -> int:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _STALE = "cached_response"  # meta: the stored response that the server is being asked about
 _UNCACHED = "_dont_cache"
+_JUST_FAILED = "_cache_just_failed"
 _DESCRIBE_BODY = (b"content-length", b"content-encoding", b"content-type", b"transfer-encoding")
 
 
@@ -33,6 +34,7 @@ class HttpCacheMiddleware:
         self.storage = load_named(settings["HTTPCACHE_STORAGE"], "HTTPCACHE_STORAGE")(settings)
         self.ignore_missing = settings.getbool("HTTPCACHE_IGNORE_MISSING")
         self.stats = stats
+        self._retry_codes = {int(code) for code in settings.getlist("RETRY_HTTP_CODES")}
 
     @classmethod
     def from_crawler(cls, crawler: Any) -> Self:
@@ -55,6 +57,8 @@ class HttpCacheMiddleware:
         if not self.policy.should_cache_request(request):
             meta[_UNCACHED] = True
             return None
+        if meta.pop(_JUST_FAILED, None) == request.url and "retry_times" in meta:
+            return None  # the cache could only repeat the error that is being retried
         cached: Response | None = self.storage.retrieve_response(self.crawler.spider, request)
         if cached is None:
             self.stats.inc_value("httpcache/miss")
@@ -76,6 +80,8 @@ class HttpCacheMiddleware:
         stale: Response | None = meta.pop(_STALE, None)
         if meta.pop(_UNCACHED, False) or meta.get("dont_cache") or "cached" in response.flags:
             return response
+        if response.status in self._retry_codes:
+            meta[_JUST_FAILED] = request.url
         if b"Date" not in response.headers:
             from email.utils import formatdate
 

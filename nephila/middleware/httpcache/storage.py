@@ -19,15 +19,14 @@ from typing import Any
 from nephila.http import Headers, Request, Response
 from nephila.http.responsetypes import responsetypes
 from nephila.http.urls import redact
+from nephila.project import data_path
 
 logger = logging.getLogger(__name__)
 
 
 class FilesystemCacheStorage:
     def __init__(self, settings: Any) -> None:
-        from nephila.project import data_path
-
-        self.cachedir = str(data_path(settings["HTTPCACHE_DIR"]))
+        self.cachedir = data_path(settings["HTTPCACHE_DIR"])
         self.expiration_secs = settings.getfloat("HTTPCACHE_EXPIRATION_SECS")
         self.use_gzip = settings.getbool("HTTPCACHE_GZIP")
 

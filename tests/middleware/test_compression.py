@@ -1,0 +1,53 @@
+import gzip
+import zlib
+
+import pytest
+
+from nephila.exceptions import DownloadFailedError
+from nephila.http import HtmlResponse, Request
+from tests.middleware.fetching import fetch
+from tests.web import reply
+
+HTML = '<!doctype html><meta charset="gbk"><title>中文</title>'.encode("gbk")
+
+
+@pytest.mark.parametrize(
+    ("body", "codings"),
+    [
+        (gzip.compress(HTML), ["GZIP"]),
+        (gzip.compress(zlib.compress(HTML)), ["deflate, gzip"]),
+        (gzip.compress(zlib.compress(HTML)), ["deflate", "identity,gzip,"]),
+    ],
+)
+@pytest.mark.parametrize("kind", ["text/html", ""])
+def test_the_expanded_body_decides_class_and_charset(web, body, codings, kind):
+    answer = reply(body, *(f"Content-Encoding: {coding}" for coding in codings), kind=kind)
+    result = fetch(web.site({"/": answer.replace(b"Content-Type: \r\n", b"")}).url())
+    [response] = result.responses
+    assert type(response) is HtmlResponse
+    assert response.css("title::text").get() == "中文"
+    assert "Content-Encoding" not in response.headers
+    assert str(response.ip_address) == "127.0.0.1"
+    assert result.stats["httpcompression/response_bytes"] == len(HTML)
+
+
+@pytest.mark.parametrize("coding", ["utf-8", "none", "identity"])
+def test_a_page_with_a_meaningless_coding_is_delivered(web, coding):
+    site = web.site({"/": reply(HTML, f"Content-Encoding: {coding}", kind="text/html")})
+    assert fetch(site.url()).responses[0].css("title::text").get() == "中文"
+
+
+def test_the_size_limit_holds_while_the_body_expands(web):
+    site = web.site({}, reply(gzip.compress(bytes(100_000)), "Content-Encoding: gzip"))
+    roomy = Request(site.url("/roomy"), meta={"download_maxsize": 100_000})
+    result = fetch(site.url(), roomy, DOWNLOAD_MAXSIZE=99_999)
+    assert [len(response.body) for response in result.responses] == [100_000]
+    assert "DOWNLOAD_MAXSIZE" in str(result.errors[0])
+
+
+def test_a_corrupt_body_is_an_error_but_does_not_hide_a_status(web):
+    routes = {f"/{s}": reply("junk", "Content-Encoding: gzip", status=s) for s in (200, 404)}
+    site = web.site(routes)
+    corrupt, missing = fetch(site.url("/200"), then=[site.url("/404")]).errors
+    assert isinstance(corrupt, DownloadFailedError)
+    assert missing.response.status == 404
