@@ -1,0 +1,7 @@
+"""`nephila dedup`."""
+
+from nephila.cli import invertlinks
+
+
+class Command(invertlinks.Command):
+    example = "nephila dedup example -s DEDUP_METHOD=imatch"

@@ -1,0 +1,35 @@
+"""`nephila invertlinks`, and the base of the other steps that derive from the journal."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from nephila.cli import command
+from nephila.exceptions import UsageError
+
+if TYPE_CHECKING:
+    from nephila.store import CrawlDirectory
+
+
+class Command(command.Command):
+    example = "nephila invertlinks example"
+
+    def syntax(self) -> str:
+        return "DIR [options]"
+
+    def run(self, args: list[str], opts: command.Options) -> None:
+        from nephila.log import configure_logging
+        from nephila.pipelines.options import choices_from
+        from nephila.store import CrawlDirectory
+
+        if len(args) != 1:
+            raise UsageError
+        configure_logging(self.settings)
+        with CrawlDirectory.acquire(args[0], None) as directory:
+            choices_from(self.settings, directory).save(directory)
+            self.run_step(directory, opts)
+
+    def run_step(self, directory: CrawlDirectory, opts: command.Options) -> None:
+        from nephila.steps import derive
+
+        getattr(derive, self.name)(directory)

@@ -1,0 +1,53 @@
+"""`nephila readlinkdb`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from nephila.cli import command
+from nephila.cli.search import as_json, on_one_line
+from nephila.exceptions import UsageError
+
+
+class Command(command.Command):
+    example = "nephila readlinkdb example --url https://example.com/about"
+
+    def syntax(self) -> str:
+        return "DIR (--url URL | --digest DIGEST | --dump) [--json]"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        add = parser.add_mutually_exclusive_group().add_argument
+        add("--url", "-url", help="the links to and from that URL")
+        add("--digest", help="the same for each page with that content digest")
+        add("--dump", "-dump", action="store_true", help="every link, one a line")
+        parser.add_argument("--json", action="store_true", help="a line of JSON a page or link")
+
+    def run(self, args: list[str], opts: command.Options) -> None:
+        from nephila.steps.catalogue import dump_links, page_links
+        from nephila.store import CrawlDirectory
+
+        names = [*args[1:], *filter(None, (opts.url, opts.digest))]
+        if not args or len(names) + opts.dump != 1:
+            raise UsageError
+        directory = CrawlDirectory.open(args[0])
+        if opts.dump:
+            for link in dump_links(directory):
+                print(as_json(link) if opts.json else _line(link, "source", "target"))
+        else:
+            for page in page_links(directory, names[0]):
+                print(as_json(page) if opts.json else _listing(page))
+
+
+def _listing(page: dict[str, Any]) -> str:
+    lines = [on_one_line(page["url"])]
+    if page["digest"]:
+        lines.append(f"PageRank {page['pagerank']:.4f}, content digest {page['digest']}")
+    for name, end in ("inlinks", "source"), ("outlinks", "target"):
+        lines += [f"{name}: {len(page[name])}", *(f"  {_line(link, end)}" for link in page[name])]
+    return "\n".join(lines)
+
+
+def _line(link: dict[str, Any], *ends: str) -> str:
+    cells = [on_one_line(link[name]) for name in (*ends, "anchor")]
+    return "\t".join(cells + ["nofollow"] * link["nofollow"])

@@ -1,0 +1,196 @@
+"""What the four built-in pipelines share: the workers, and each item's analysis.
+
+The first of them to meet an item asks a worker for everything that any of them needs. The result
+travels beside the item, in a context variable of the Task that runs the item's pipelines, and is
+made again only if a user's pipeline has changed the title or the text.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from nephila.http.urls import redact
+from nephila.items import adapt
+from nephila.pipelines.options import analysis_pool, choices_from, selectors_for
+from nephila.pipelines.workers import JobFailed
+from nephila.store.pages import Page
+
+logger = logging.getLogger(__name__)
+
+#: The fields of a Page that an item may bring itself.
+CONTENT = ("title", "text", "markdown", "language", "description", "published_at")
+
+
+@dataclass
+class _Analysis:
+    item: Any
+    url: str
+    #: None if it could not be read.
+    page: Page | None
+    #: What the item held when a built-in pipeline last saw it.
+    seen: dict[str, str]
+
+
+_current: ContextVar[_Analysis | None] = ContextVar("analysis", default=None)
+
+
+class PagePipeline:
+    """A pipeline for items that have a `url` and `html`, `text` or a document's `body`."""
+
+    finds_duplicates = False
+    cuts_words = False
+    analyst: Analyst
+
+    def __init__(self, crawler: Any) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return cls(crawler)
+
+    def open_spider(self, spider: Any = None) -> None:
+        if not hasattr(self, "analyst"):
+            team = [part for part in self.crawler.components if isinstance(part, PagePipeline)]
+            analyst = Analyst(self.crawler, team)
+            for pipeline in team:
+                pipeline.analyst = analyst
+
+    async def close_spider(self, spider: Any = None) -> None:
+        await asyncio.to_thread(self.analyst.pool.close)
+
+    async def process_item(self, item: Any, spider: Any = None) -> Any:
+        if page := await self.analyst.page_of(item):
+            await self.process_page(page, item)
+        return item
+
+    async def process_page(self, page: Page, item: Any) -> None:
+        raise NotImplementedError
+
+
+class Analyst:
+    def __init__(self, crawler: Any, team: list[PagePipeline]) -> None:
+        self._crawler = crawler
+        self.choices = choices_from(crawler.settings, crawler.directory)
+        if any(pipeline.finds_duplicates for pipeline in team):
+            self.choices.method = self.choices.method or "minhash"
+        cuts_words = any(pipeline.cuts_words for pipeline in team)
+        self.pool = analysis_pool(crawler.settings, self.choices, cuts_words)
+        if crawler.directory:
+            self.choices.save(crawler.directory)
+
+    async def page_of(self, item: Any) -> Page | None:
+        """The item's page as it now stands; None if it is no page, or cannot be read."""
+        fields = fields_of(item)
+        if fields is None or not (url := url_of(fields)):
+            return None
+        held = _content_of(fields)
+        known = _current.get()
+        if known is None or not (known.item is item or known.url == url):
+            source = source_of(fields)
+            if not source and not held.get("text", "").strip():
+                return None
+            own = {name: value for name, value in held.items() if value.strip()}
+            page = await self._analyse(url, _fetch_time(fields), source, own)
+        elif (page := known.page) and (edits := dict(held.items() - known.seen.items())):
+            page = await self._revise(page, edits)
+        if page:
+            page.url = url
+        _current.set(_Analysis(item, url, page, held))
+        return page
+
+    def fill(self, item: Any, **values: Any) -> None:
+        """Give the item the values of those fields that it can hold, and has left empty."""
+        fields = fields_of(item)
+        for name, value in values.items():
+            if can_hold(item, name) and not fields.get(name):
+                try:
+                    fields[name] = value
+                except (AttributeError, TypeError, ValueError):  # frozen, or of a stricter type
+                    continue
+        if known := _current.get():
+            known.seen = _content_of(fields)
+
+    async def _revise(self, page: Page, edits: dict[str, str]) -> Page | None:
+        own = {name: value for name in CONTENT if (value := getattr(page, name)) is not None}
+        if "text" in edits:
+            del own["markdown"]  # it still has what was taken out of the text
+        revised = await self._analyse(page.url, page.fetched_at, {}, own | edits)
+        if revised:
+            revised.canonical, revised.duplicate_of = page.canonical, page.duplicate_of
+            revised.own = sorted({*page.own, *edits})
+        return revised
+
+    async def _analyse(
+        self, url: str, fetched_at: str, source: dict[str, Any], own: dict[str, str]
+    ) -> Page | None:
+        source |= {"url": url, "fetched_at": fetched_at, **selectors_for(url, self.choices)}
+        crawler = self._crawler
+        crawler.stats.inc_value("analysis/count")
+        try:
+            return Page(**await asyncio.wrap_future(self.pool.submit("analyse", source, own)))
+        except JobFailed as error:
+            logger.warning("Cannot read %s: %s", url, error)
+            crawler.stats.inc_value("analysis/unreadable")
+            if stage := crawler.engine.stage:
+                stage.record("unreadable", {"url": url, "reason": _as_text(str(error))})
+            return None
+
+
+def fields_of(item: Any) -> Any:
+    """The item as a mapping, or None if a pipeline has returned something that is no item."""
+    try:
+        return item if type(item) is dict else adapt(item)
+    except TypeError:
+        return None
+
+
+def url_of(fields: Any) -> str:
+    url = fields.get("url")
+    if isinstance(url, list | tuple):
+        url = url[0] if url else None
+    return redact(_as_text(url).strip())
+
+
+def source_of(fields: Any) -> dict[str, Any]:
+    """The raw page that the item carries: `html`, or `body` with its `content_type`."""
+    html, body, content_type = map(fields.get, ("html", "body", "content_type"))
+    if html := bytes(html) if isinstance(html, bytes) else _as_text(html):
+        return {"html": html, "content_type": _as_text(content_type)}
+    if isinstance(body, bytes) and content_type is not None:
+        return {"body": bytes(body), "content_type": _as_text(content_type)}
+    return {}
+
+
+def can_hold(item: Any, name: str) -> bool:
+    return isinstance(item, dict) or asks_for(item, name)
+
+
+def asks_for(item: Any, name: str) -> bool:
+    """Whether the item declares the field, or is a dict with such a key."""
+    return name in (item if isinstance(item, dict) else adapt(item).field_names())
+
+
+def _content_of(fields: Any) -> dict[str, str]:
+    return {name: _as_text(fields[name]) for name in CONTENT if name in fields}
+
+
+def _as_text(value: Any) -> str:
+    """A field's value as a plain str that can be encoded. An item loader leaves lists."""
+    if isinstance(value, list | tuple):
+        return "\n".join(map(_as_text, value))
+    if not isinstance(value, bytes):
+        text = value.isoformat() if isinstance(value, datetime) else value
+        value = ("" if text is None else str(text)).encode(errors="replace")
+    return str(value, "utf-8", "replace")
+
+
+def _fetch_time(fields: Any) -> str:
+    try:
+        return datetime.fromisoformat(_as_text(fields.get("fetched_at"))).isoformat()
+    except ValueError:
+        return datetime.now(UTC).isoformat(timespec="seconds")

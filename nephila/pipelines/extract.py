@@ -1,0 +1,32 @@
+"""The pipeline that finds a page's main text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nephila.exceptions import DropItem
+from nephila.pipelines.analyst import CONTENT, PagePipeline, asks_for, fields_of, source_of
+from nephila.spiders.site import SiteSpider
+
+
+class ExtractPipeline(PagePipeline):
+    """Fills in title, text, language, description and published_at, and markdown on request.
+
+    SiteSpider's items lose their source, which the archive has. Other items keep theirs.
+    """
+
+    async def process_item(self, item: Any, spider: Any = None) -> Any:
+        if page := await self.analyst.page_of(item):
+            values = {name: getattr(page, name) for name in CONTENT}
+            if not (
+                asks_for(item, "markdown") or self.crawler.settings.getbool("EXTRACT_MARKDOWN")
+            ):
+                del values["markdown"]
+            self.analyst.fill(item, **values)
+        is_sites = isinstance(self.crawler.spider, SiteSpider) and isinstance(item, dict)
+        if is_sites and item.get("url") and source_of(fields_of(item)):
+            item.pop("html", None)
+            item.pop("body", None)
+            if page is None:
+                raise DropItem("it cannot be read", log_level="DEBUG")
+        return item

@@ -1,0 +1,133 @@
+"""The pipeline that makes pages searchable.
+
+It only writes each page to the journal. A process of its own follows what is committed there.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from nephila import signals
+from nephila.awaiting import spawn
+from nephila.exceptions import CrawlError, UsageError
+from nephila.pipelines.analyst import PagePipeline
+from nephila.pipelines.workers import JobFailed, Pool, Worker
+from nephila.store.derived import PHASES, describe_phase
+from nephila.store.pages import Page
+
+logger = logging.getLogger(__name__)
+
+# Most pages are indexed again once their links are known, so a crawl too fast for these shares of
+# the time lets the index lag, and saves the first pass.
+_TURN_SECONDS = 0.4
+_RESTS_PER_TURN = 5
+_RESTS_PER_RANKING = 9
+# A crawl that is interrupted is ranked only if its journal is this small.
+_QUICK_JOURNAL_BYTES = 20 << 20
+
+
+class IndexPipeline(PagePipeline):
+    """Indexes pages as they are committed, and ranks them from time to time and at the end."""
+
+    cuts_words = True
+
+    def __init__(self, crawler: Any) -> None:
+        if not crawler.settings["JOBDIR"]:
+            raise UsageError(
+                "IndexPipeline keeps its index in a crawl directory: "
+                "name one with --dir DIR, or with the setting JOBDIR"
+            )
+        super().__init__(crawler)
+        self._has_news = asyncio.Event()
+        self._closing = asyncio.Event()
+
+    def open_spider(self, spider: Any = None) -> None:
+        super().open_spider()
+        path = str(self.crawler.directory.path)
+        self._indexer = Pool(partial(Worker, "nephila.pipelines.index_worker", path), 1, timeout=0)
+        self._has_news.set()
+        self.crawler.signals.connect(self._has_news.set, signals.committed)
+        self._follower = spawn(self._follow())
+
+    async def process_page(self, page: Page, item: Any) -> None:
+        stage = self.crawler.engine.stage
+        stage.record("page", page.to_record(time.time()))
+        stage.note_content(page.url, page.digest)
+
+    async def close_spider(self, spider: Any = None) -> None:
+        self._closing.set()
+        self._has_news.set()
+        try:
+            await super().close_spider()
+            if await self._follower:
+                await self._finish()
+        finally:
+            await asyncio.to_thread(self._indexer.close)
+
+    async def _follow(self) -> bool:
+        """Returns whether all went well."""
+        interval = self.crawler.settings.getfloat("RANK_INTERVAL", 60)
+        rank_at = time.monotonic() + interval
+        try:
+            while await self._has_news.wait() and not self._closing.is_set():
+                self._has_news.clear()
+                started = time.monotonic()
+                if interval and started >= rank_at:
+                    await self._rank()
+                    spent = time.monotonic() - started
+                    rank_at = time.monotonic() + max(interval, _RESTS_PER_RANKING * spent)
+                    continue
+                spent = await self._take_turn()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_RESTS_PER_TURN * spent):
+                        await self._closing.wait()
+        except CrawlError as error:
+            self.crawler.engine.fail(str(error))
+            return False
+        return True
+
+    async def _finish(self) -> None:
+        directory = self.crawler.directory
+        size = directory.writer.execute("SELECT total(journal_bytes) FROM segments").fetchone()[0]
+        is_interrupted = self.crawler.engine.close_reason in ("shutdown", "failed")
+        if is_interrupted and size > _QUICK_JOURNAL_BYTES:
+            logger.info("The index lags until the crawl resumes, or `nephila index` is run")
+        else:
+            await self._rank()
+            await self._call("close")
+
+    async def _take_turn(self) -> float:
+        """Returns the seconds that went into indexing."""
+        await self._call("catch_up")
+        started = time.monotonic()
+        counts, is_done = await self._call("follow", _TURN_SECONDS)
+        self._count(counts)
+        if not is_done:
+            self._has_news.set()
+        return time.monotonic() - started
+
+    async def _rank(self) -> None:
+        await self._call("catch_up")
+        for phase in (*PHASES, "index"):
+            counts = await self._call("run_phase", phase)
+            logger.info("%s", describe_phase(phase, counts))
+        self.crawler.stats.set_value("index/pages", counts.pop("pages"))
+        self._count(counts)
+
+    def _count(self, counts: dict[str, int]) -> None:
+        for name, count in counts.items():
+            self.crawler.stats.inc_value(f"index/{name}", count)
+
+    async def _call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return await asyncio.wrap_future(self._indexer.submit(method, *arguments))
+        except JobFailed as error:
+            raise CrawlError(
+                f"Cannot update the index of {self.crawler.directory.path}: {error}. "
+                "When that is mended, the same command resumes"
+            ) from None

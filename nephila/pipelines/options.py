@@ -1,0 +1,85 @@
+"""Reading the settings of analysis, and checking them before anything is crawled."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from nephila.analysis.dictionary import read_dictionary
+from nephila.exceptions import UsageError
+from nephila.http.urls import split_url
+from nephila.pipelines.workers import MAX_WORKERS, Pool, Worker, available_cores
+from nephila.settings import BaseSettings
+from nephila.store import CrawlDirectory
+from nephila.store.choices import DEDUP_METHODS, Choices
+
+_SHAPE = 'EXTRACT_SELECTORS must look like {"example.com": {"keep": ["main"], "drop": [".ad"]}}'
+
+
+def choices_from(settings: BaseSettings, directory: CrawlDirectory | None) -> Choices:
+    """What the settings say, and where they are silent, what the directory remembers."""
+    choices = Choices.load(directory) if directory else Choices()
+    if method := settings.get("DEDUP_METHOD"):
+        choices.method = str(method).lower().replace("-", "")
+        if choices.method not in DEDUP_METHODS:
+            raise UsageError(f"DEDUP_METHOD is one of {', '.join(DEDUP_METHODS)}, not {method!r}")
+    if settings.get("EXTRACT_SELECTORS") is not None:
+        rules = settings.getdict("EXTRACT_SELECTORS")
+        choices.selectors = {_host(name): _checked(rule) for name, rule in rules.items()}
+    if path := settings.get("USER_DICT"):
+        choices.user_words = read_dictionary(path)
+    return choices
+
+
+def analysis_pool(settings: BaseSettings, choices: Choices, cuts_words: bool) -> Pool:
+    size = settings.getint("ANALYSIS_WORKERS", 0) or min(available_cores(), MAX_WORKERS)
+    timeout = settings.getfloat("ANALYSIS_TIMEOUT", 60)
+    if size < 0 or timeout < 0:
+        raise UsageError("ANALYSIS_WORKERS and ANALYSIS_TIMEOUT cannot be negative")
+    words = [tuple(word) for word in choices.user_words]
+    worker = partial(Worker, "nephila.pipelines.analysis_worker", choices.method, cuts_words, words)
+    return Pool(worker, size, timeout)
+
+
+def selectors_for(url: str, choices: Choices) -> dict[str, list[str]]:
+    """The selectors of the URL's host, of the domains above it, and of "*"."""
+    found: dict[str, list[str]] = {"keep": [], "drop": []}
+    if not choices.selectors:
+        return found
+    try:
+        parts = split_url(url)
+        labels = parts.host.split(".")
+        names = [parts.authority, *(".".join(labels[start:]) for start in range(len(labels)))]
+    except ValueError:
+        names = []
+    for name in dict.fromkeys([*names, "*"]):
+        for kind, selectors in choices.selectors.get(name, {}).items():
+            found[kind] += selectors
+    return found
+
+
+def _host(name: Any) -> str:
+    if name == "*":
+        return "*"
+    name = str(name).strip()
+    try:
+        return split_url(name if "://" in name else f"http://{name.lstrip('*.')}").authority
+    except ValueError:
+        raise UsageError(f"EXTRACT_SELECTORS: {name!r} is not a host") from None
+
+
+def _checked(rule: Any) -> dict[str, list[str]]:
+    from nephila.analysis.extraction.webpage import extract
+
+    if not isinstance(rule, Mapping) or not rule.keys() <= {"keep", "drop"}:
+        raise UsageError(_SHAPE)
+    lists = {kind: [value] if isinstance(value, str) else value for kind, value in rule.items()}
+    for selectors in lists.values():
+        if not isinstance(selectors, list | tuple) or not all(type(s) is str for s in selectors):
+            raise UsageError(_SHAPE)
+        try:
+            extract("", keep=selectors)
+        except ValueError as error:
+            raise UsageError(f"EXTRACT_SELECTORS: {error}") from None
+    return {kind: list(selectors) for kind, selectors in lists.items()}

@@ -1,0 +1,21 @@
+"""The pipeline that cuts a page into words."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from nephila.pipelines.analyst import PagePipeline, asks_for
+from nephila.store.pages import Page
+
+
+class TokenizePipeline(PagePipeline):
+    """Fills in `keywords`, and for an item that has such a field, `tokens`: the text's words."""
+
+    cuts_words = True
+
+    async def process_page(self, page: Page, item: Any) -> None:
+        self.analyst.fill(item, keywords=list(page.keywords))
+        if asks_for(item, "tokens"):
+            words = await asyncio.wrap_future(self.analyst.pool.submit("segment", page.text))
+            self.analyst.fill(item, tokens=words)

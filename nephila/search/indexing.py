@@ -1,0 +1,157 @@
+"""Bringing the index in line with the catalogue of pages.
+
+A ledger beside the index says what each document was made from. Its entry is blanked before the
+document is touched and filled in after the index has committed, so after a kill every document is
+either as the ledger says or known to be in doubt.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from hashlib import blake2b
+from math import inf, isclose
+from time import monotonic
+
+from nephila.search.writer import IndexWriter
+from nephila.store.choices import Choices
+from nephila.store.crawldb import read_fact, transaction, write_facts
+from nephila.store.derived import run_phase, writing
+from nephila.store.directory import CrawlDirectory
+from nephila.store.linkdb import LinkDb, open_derived, unpack_keys
+from nephila.store.links import anchor_text
+from nephila.store.pages import read_pages
+
+FOLDER = "index"
+
+_LEDGER = """
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE documents (
+    key INTEGER, url TEXT, digest TEXT, context BLOB, pagerank REAL, PRIMARY KEY (key, url)
+) WITHOUT ROWID;
+"""
+_PAGES_PER_COMMIT = 2_000
+# A smaller change of PageRank moves a score by less than a quarter of a percent.
+_RANK_TOLERANCE = 0.1
+
+
+@contextmanager
+def indexing(directory: CrawlDirectory) -> Iterator[Indexer]:
+    """The Indexer, for whoever holds the directory, or works for them."""
+    folder = directory.path / FOLDER
+    with ExitStack() as held:
+        links = held.enter_context(writing(directory))
+        writer = held.enter_context(IndexWriter(folder, Choices.load(directory).user_words))
+        mark = read_fact(links.db, "mark", 0)
+        ledger = open_derived(
+            folder / "ledger.sqlite",
+            _LEDGER,
+            lambda db: not writer.is_empty and read_fact(db, "mark", 0) <= mark,
+        )
+        held.enter_context(closing(ledger))
+        if not writer.is_empty and not ledger.execute("SELECT 1 FROM documents").fetchone():
+            writer.clear()
+        yield Indexer(links, writer, ledger)
+
+
+class Indexer:
+    """Its counts are of documents: "indexed" for their text, "updated" for less, and "removed"."""
+
+    def __init__(self, links: LinkDb, writer: IndexWriter, ledger: sqlite3.Connection) -> None:
+        self._links = links
+        self._writer = writer
+        self._ledger = ledger
+
+    def catch_up(self) -> None:
+        """Have the link database take in what is committed. The other methods go by that."""
+        self._links.catch_up()
+
+    def follow(self, seconds: float) -> tuple[dict[str, int], bool]:
+        """Index what is new, for about that long. Returns the counts, and whether that was all."""
+        same_filter = read_fact(self._ledger, "filter") == read_fact(self._links.db, "filter")
+        mark = read_fact(self._ledger, "mark", 0) if same_filter else 0
+        return self._update(mark, monotonic() + seconds)
+
+    def run_phase(self, phase: str) -> dict[str, int]:
+        """Do one of the link database's phases, or "index", which goes over every page."""
+        if phase != "index":
+            return run_phase(self._links, phase)
+        counts, _ = self._update(0, inf)
+        pages = self._ledger.execute("SELECT count(*) FROM documents").fetchone()[0]
+        return counts | {"pages": pages}
+
+    def _update(self, mark: int, deadline: float) -> tuple[dict[str, int], bool]:
+        counts = Counter(indexed=0, updated=0, removed=0)
+        query = "SELECT * FROM known WHERE touched > ? ORDER BY touched LIMIT ?"
+        while rows := self._links.db.execute(query, (mark, _PAGES_PER_COMMIT)).fetchall():
+            mark = self._update_batch(rows, deadline, counts)
+            if monotonic() > deadline:
+                return dict(counts), False
+        return dict(counts), True
+
+    def _update_batch(self, rows: list[sqlite3.Row], deadline: float, counts: Counter[str]) -> int:
+        """Returns the position that it reached."""
+        ledger, reached = self._ledger, rows[-1]["touched"]
+        due, unwanted, old_digests = [], [], {}
+        for row in rows:
+            entries = ledger.execute("SELECT * FROM documents WHERE key = ?", (row["key"],))
+            entry_of = {entry["url"]: entry for entry in entries}
+            if row["gone_at"] is None and not row["hidden"]:
+                entry = entry_of.pop(row["url"], None)
+                if entry is None or not _is_current(entry, row):
+                    due.append(row)
+                    old_digests[row["key"]] = entry and entry["digest"]
+            unwanted += [(row["key"], url) for url in entry_of]
+        with transaction(ledger):
+            in_doubt = [*unwanted, *((row["key"], row["url"]) for row in due)]
+            ledger.executemany(
+                "INSERT INTO documents (key, url) VALUES (?, ?) "
+                "ON CONFLICT DO UPDATE SET context = NULL",
+                in_doubt,
+            )
+
+        for _, url in unwanted:
+            self._writer.delete(url)
+        done = []
+        for row, page in read_pages(self._links.directory.journal, due):
+            self._writer.replace(
+                page.url,
+                page.title,
+                page.text,
+                page.tokens,
+                anchors=[anchor_text(self._links.db, key) for key in unpack_keys(row["anchors"])],
+                pagerank=row["pagerank"] or 1.0,
+                group=row["duplicate_of"],
+                shown=row["duplicate_of"] is None,
+            )
+            done.append((row["key"], row["url"], row["digest"], _context(row), row["pagerank"]))
+            counts["updated" if old_digests[row["key"]] == row["digest"] else "indexed"] += 1
+            if monotonic() > deadline:
+                reached = row["touched"]
+                break
+        if in_doubt:
+            self._writer.commit()
+        counts["removed"] += len(unwanted)
+
+        with transaction(ledger):
+            ledger.executemany("DELETE FROM documents WHERE key = ? AND url = ?", unwanted)
+            ledger.executemany("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", done)
+            write_facts(ledger, mark=reached, filter=read_fact(self._links.db, "filter"))
+        return int(reached)
+
+
+def _context(row: sqlite3.Row) -> bytes:
+    """A digest of what other pages contribute to a document, apart from its rank."""
+    group = (row["duplicate_of"] or "").encode()
+    return blake2b(group + b"\0" + (row["anchors"] or b""), digest_size=8).digest()
+
+
+def _is_current(entry: sqlite3.Row, row: sqlite3.Row) -> bool:
+    tolerance = _RANK_TOLERANCE if entry["pagerank"] else 1e-9
+    return (
+        entry["digest"] == row["digest"]
+        and entry["context"] == _context(row)
+        and isclose(entry["pagerank"] or 1.0, row["pagerank"] or 1.0, rel_tol=tolerance)
+    )

@@ -1,0 +1,1 @@
+"""Batch steps on a crawl directory, and reports on it."""

@@ -1,0 +1,85 @@
+"""Reports from the link database: what became of a page, and its links. None takes a lock."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from nephila.exceptions import UsageError
+from nephila.http.urls import redact
+from nephila.store import CrawlDirectory
+from nephila.store.derived import PHASES, snapshot
+from nephila.store.links import all_links, links_from, links_to
+from nephila.store.pages import Page, read_pages
+from nephila.store.states import url_key
+
+_DIGEST = re.compile("[0-9a-f]{32}")
+
+
+class Fate(NamedTuple):
+    #: "indexed", "near duplicate", "exact copy", "hidden", "removed" or "unreadable".
+    state: str
+    #: The same in words, to follow the URL.
+    explanation: str
+    duplicate_of: str | None = None
+    pagerank: float | None = None
+    #: The last version that was held.
+    page: Page | None = None
+
+
+def fate_of(directory: CrawlDirectory, url: str) -> Fate | None:
+    """What the pipelines made of the URL, or None if they never saw it."""
+    key = url_key(redact(url))
+    with snapshot(directory) as db:
+        rows = db.execute("SELECT * FROM known WHERE key = ?", (key,)).fetchall()
+        failure = db.execute("SELECT reason FROM unreadable WHERE key = ?", (key,)).fetchone()
+    row, page = next(read_pages(directory.journal, rows), (None, None))
+    if row is None or row["gone_at"] is not None:
+        if failure:
+            return Fate("unreadable", f"cannot be read: {failure[0]}", page=page)
+        return row and Fate("removed", "was removed from the index", page=page)
+    if row["hidden"]:
+        return Fate("hidden", "is held, but hidden by the URL filter", page=page)
+    if (shown := row["duplicate_of"]) is None:
+        state, explanation = "indexed", "is indexed"
+    elif row["is_exact_copy"]:
+        state, explanation = "exact copy", f"is a duplicate of {shown}, and is not exported"
+    else:
+        state, explanation = "near duplicate", f"is indexed, as a near duplicate of {shown}"
+    if failure:
+        explanation += f"; its latest version cannot be read: {failure[0]}"
+    return Fate(state, explanation, shown, row["pagerank"], page)
+
+
+def page_links(directory: CrawlDirectory, name: str) -> list[dict[str, Any]]:
+    """The links to and from the page with that URL, or from each page with that content digest."""
+    with snapshot(directory, PHASES) as db:
+        if _DIGEST.fullmatch(name.lower()):
+            query = "SELECT key, url FROM visible WHERE digest = ? ORDER BY url"
+            found = db.execute(query, (name.lower(),)).fetchall()
+        else:
+            query = "SELECT key, url FROM addresses WHERE key = ? AND NOT hidden"
+            found = db.execute(query, (url_key(redact(name)),)).fetchall()
+        if not found:
+            raise UsageError(f"The link database of {directory.path} has nothing on {redact(name)}")
+        return [_report(db, key, url) for key, url in found]
+
+
+def dump_links(directory: CrawlDirectory) -> Iterator[dict[str, Any]]:
+    with snapshot(directory, ["invertlinks"]) as db:
+        for link in all_links(db):
+            yield link._asdict()
+
+
+def _report(db: sqlite3.Connection, key: int, url: str) -> dict[str, Any]:
+    query = "SELECT digest, pagerank FROM visible WHERE key = ?"
+    digest, pagerank = db.execute(query, (key,)).fetchone() or (None, None)
+    return {
+        "url": url,
+        "digest": digest,
+        "pagerank": pagerank,
+        "inlinks": [link._asdict() for link in sorted(links_to(db, key))],
+        "outlinks": [link._asdict() for link in links_from(db, key)],
+    }

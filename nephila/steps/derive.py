@@ -1,0 +1,119 @@
+"""The steps that derive links, ranks, duplicates and the index from the journal.
+
+Each takes a directory that the caller has acquired, and first does any step that it depends on.
+"""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from hashlib import blake2b
+from pathlib import Path
+
+from nephila.exceptions import UsageError
+from nephila.search import Searcher
+from nephila.search import indexing as search_index
+from nephila.store import CrawlDirectory, linkdb
+from nephila.store.derived import PHASES, describe_phase, run_phase, snapshot, writing
+
+logger = logging.getLogger(__name__)
+
+Counts = dict[str, int]
+
+_DERIVED = (search_index.FOLDER, linkdb.FOLDER)
+_COMPARED = "SELECT url, digest, duplicate_of, round(pagerank, 6) FROM visible ORDER BY key"
+
+
+def invertlinks(directory: CrawlDirectory) -> Counts:
+    """Returns the numbers of "links" and of their "targets"."""
+    return _link_phases(directory, "invertlinks")
+
+
+def rank(directory: CrawlDirectory) -> Counts:
+    """Returns the number of "pages"."""
+    return _link_phases(directory, "rank")
+
+
+def dedup(directory: CrawlDirectory) -> Counts:
+    """Returns the numbers of "exact" copies and of "near" duplicates."""
+    return _link_phases(directory, "rank", "dedup")
+
+
+def index(directory: CrawlDirectory) -> Counts:
+    """Returns the numbers of "pages", and of those "indexed", "updated" and "removed"."""
+    with search_index.indexing(directory) as indexer:
+        indexer.catch_up()
+        return _logged(indexer.run_phase, (*PHASES, "index"))
+
+
+def rebuild(directory: CrawlDirectory) -> Counts:
+    """Delete all that is derived, and derive it again. A directory without pages gets no index."""
+    for name in _DERIVED:
+        _delete(directory.path / name)
+    return index(directory) if next(directory.journal.read("page"), None) else {}
+
+
+def verify_and_rebuild(directory: CrawlDirectory) -> list[str]:
+    """`rebuild`, and say what was wrong before. To be missing or behind is not to be wrong.
+
+    Raises UsageError if the journal itself is damaged.
+    """
+    problems = []
+    try:
+        before = _catalogue_digest(directory)
+    except (sqlite3.DatabaseError, UsageError, ValueError):
+        before = None
+    if (directory.path / search_index.FOLDER).exists():
+        try:
+            Searcher(directory.path).search("a")
+        except (UsageError, ValueError):
+            problems.append(f"{directory.path / search_index.FOLDER} could not be searched")
+    is_intact = _is_intact(directory.path / linkdb.FOLDER / linkdb.FILE)
+    rebuild(directory)
+    if not is_intact or before != _catalogue_digest(directory):
+        problems.append(f"{directory.path / linkdb.FOLDER} did not agree with the journal")
+    return problems
+
+
+def _catalogue_digest(directory: CrawlDirectory) -> bytes:
+    digest = blake2b()
+    with snapshot(directory) as db:
+        for row in db.execute(_COMPARED):
+            digest.update(ascii(tuple(row)).encode())
+    return digest.digest()
+
+
+def _is_intact(database: Path) -> bool:
+    if not database.exists():
+        return True
+    with closing(linkdb.connect(database)) as db:
+        try:
+            return bool(db.execute("PRAGMA quick_check").fetchone()[0] == "ok")
+        except sqlite3.DatabaseError:
+            return False
+
+
+def _link_phases(directory: CrawlDirectory, *phases: str) -> Counts:
+    with writing(directory) as links:
+        links.catch_up()
+        return _logged(lambda phase: run_phase(links, phase), phases)
+
+
+def _logged(run: Callable[[str], Counts], phases: Iterable[str]) -> Counts:
+    for phase in phases:
+        counts = run(phase)
+        logger.info("%s", describe_phase(phase, counts))
+    return counts
+
+
+def _delete(folder: Path) -> None:
+    """By way of another name, so that a kill leaves all of it or none."""
+    doomed = folder.with_name(f"{folder.name}.old")
+    if doomed.exists():
+        shutil.rmtree(doomed)
+    if folder.exists():
+        folder.rename(doomed)
+        shutil.rmtree(doomed)

@@ -1,0 +1,98 @@
+"""Extracting a crawl's pages again from its archive, with the selectors that it now has."""
+
+from __future__ import annotations
+
+import logging
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import Any
+
+from nephila.exceptions import UsageError
+from nephila.http import HtmlResponse, Response
+from nephila.pipelines.options import analysis_pool, selectors_for
+from nephila.pipelines.workers import JobFailed
+from nephila.settings import BaseSettings
+from nephila.spiders.pages import as_its_kind
+from nephila.store import CrawlDirectory
+from nephila.store.choices import Choices
+from nephila.store.derived import writing
+from nephila.store.pages import Page, read_pages
+from nephila.store.states import url_key
+from nephila.store.warc import archived_responses
+
+logger = logging.getLogger(__name__)
+
+_JOBS_PER_WORKER = 4
+
+
+def extract_again(directory: CrawlDirectory, settings: BaseSettings) -> int:
+    """Journal the pages that now come out differently, all or none, and return how many they are.
+
+    Documents that could not be read are tried again. What an item brought itself, or a user's
+    pipeline changed, stays as it is.
+    """
+    if next(archived_responses(directory), None) is None:
+        raise UsageError(f"{directory.path} has no archive: it needs ARCHIVE_RESPONSES to crawl")
+    count = 0
+
+    def records() -> Iterator[tuple[str, Any]]:
+        nonlocal count
+        for old, job in _analyses(directory, links.db, settings):
+            try:
+                page = Page(**job.result(), duplicate_of=old.duplicate_of)
+            except JobFailed as error:
+                logger.warning("Cannot read %s: %s", old.url, error)
+                continue
+            if page != old:
+                count += 1
+                yield "page", page.to_record(time.time())
+
+    with writing(directory) as links:
+        links.catch_up()
+        directory.append_records(records())
+    logger.info("Extracted from the archive: %s pages changed", f"{count:,}")
+    return count
+
+
+def _analyses(
+    directory: CrawlDirectory, db: sqlite3.Connection, settings: BaseSettings
+) -> Iterator[tuple[Page, Future[Any]]]:
+    choices = Choices.load(directory)
+    jobs: deque[tuple[Page, Future[Any]]] = deque()
+    with closing(analysis_pool(settings, choices, cuts_words=True)) as pool:
+        for response, fetched_at in archived_responses(directory):
+            page = _held_page(directory, db, response.url, fetched_at)
+            if page is None or "text" in page.own or response.status >= 300:
+                continue
+            source = {"url": page.url, "fetched_at": page.fetched_at, **_content(response)}
+            own = {name: getattr(page, name) for name in page.own}
+            source |= selectors_for(page.url, choices)
+            jobs.append((page, pool.submit("analyse", source, own)))
+            if len(jobs) > _JOBS_PER_WORKER * pool.size:
+                yield jobs.popleft()
+        yield from jobs
+
+
+def _held_page(
+    directory: CrawlDirectory, db: sqlite3.Connection, url: str, fetched_at: float
+) -> Page | None:
+    key = url_key(url)
+    rows = db.execute("SELECT * FROM pages WHERE key = ? AND gone_at IS NULL", (key,)).fetchall()
+    for _, page in read_pages(directory.journal, rows):
+        return page
+    if db.execute("SELECT 1 FROM unreadable WHERE key = ?", (key,)).fetchone():
+        when = datetime.fromtimestamp(fetched_at, UTC)
+        return Page(url, fetched_at=when.isoformat(timespec="seconds"))
+    return None
+
+
+def _content(response: Response) -> dict[str, Any]:
+    if isinstance(response := as_its_kind(response), HtmlResponse):
+        return {"html": response.text}
+    content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
+    return {"body": response.body, "content_type": content_type}

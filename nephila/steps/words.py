@@ -1,0 +1,20 @@
+"""Proposing words for a crawl's user dictionary."""
+
+from __future__ import annotations
+
+from nephila.analysis.dictionary import UserWord
+from nephila.analysis.new_words import propose_words
+from nephila.analysis.words import Segmenter
+from nephila.store import CrawlDirectory
+from nephila.store.choices import Choices
+from nephila.store.derived import snapshot
+from nephila.store.pages import read_pages
+
+
+def new_words(directory: CrawlDirectory, limit: int = 100, min_count: int = 5) -> list[UserWord]:
+    """Frequent Chinese words that the dictionaries lack. Copies of a page count once."""
+    segmenter = Segmenter(Choices.load(directory).user_words)
+    with snapshot(directory) as db:
+        rows = db.execute("SELECT * FROM visible WHERE duplicate_of IS NULL ORDER BY touched")
+        texts = (f"{page.title}\n{page.text}" for _, page in read_pages(directory.journal, rows))
+        return propose_words(texts, segmenter, limit, min_count)

@@ -1,0 +1,49 @@
+"""How a crawl's pages are analysed. It lives with the crawl, so that later runs do the same."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+from nephila.analysis.dictionary import UserWord, format_dictionary, read_dictionary
+from nephila.exceptions import UsageError
+from nephila.store.journal import write_atomically
+
+if TYPE_CHECKING:
+    from nephila.store.directory import CrawlDirectory
+
+DEDUP_METHODS = ("minhash", "imatch", "exact")
+_CHOICES = "analysis.json"
+_DICTIONARY = "user-dict.txt"
+
+
+@dataclass
+class Choices:
+    #: None if duplicates are not looked for.
+    method: str | None = None
+    #: For each host, the CSS selectors to "keep" and to "drop".
+    selectors: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    user_words: list[UserWord] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, directory: CrawlDirectory) -> Self:
+        choices = cls()
+        if (path := directory.path / _CHOICES).exists():
+            try:
+                stored = json.loads(path.read_bytes())
+                choices = cls(stored["method"], stored["selectors"])
+            except (ValueError, KeyError, TypeError):
+                raise UsageError(f"{path} is damaged; delete it to use the defaults") from None
+        if (path := directory.path / _DICTIONARY).exists():
+            choices.user_words = read_dictionary(path)
+        return choices
+
+    def save(self, directory: CrawlDirectory) -> None:
+        stored = self.load(directory)
+        if (self.method, self.selectors) != (stored.method, stored.selectors):
+            text = json.dumps({"method": self.method, "selectors": self.selectors})
+            write_atomically(directory.path / _CHOICES, text.encode())
+        if self.user_words != stored.user_words:
+            text = format_dictionary(self.user_words)
+            write_atomically(directory.path / _DICTIONARY, text.encode())

@@ -1,0 +1,109 @@
+"""The phases that bring the link database in line with the journal, for its writer and readers.
+
+Each phase is one transaction that also notes what it was computed from, so it is safe to kill, and
+costs nothing to repeat.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from nephila.exceptions import UsageError
+from nephila.store.choices import Choices
+from nephila.store.copies import group_copies
+from nephila.store.crawldb import read_fact, transaction, write_facts
+from nephila.store.linkdb import FILE, FOLDER, LinkDb, connect, is_sound, journal_end
+from nephila.store.urlfilter import stored_filter
+
+if TYPE_CHECKING:
+    from nephila.store.directory import CrawlDirectory
+
+#: In order: "dedup" needs "rank".
+PHASES = ("invertlinks", "rank", "dedup")
+_PATIENCE_SECONDS = 30
+_REPORTS = {
+    "invertlinks": "Inverted {links:,} links to {targets:,} URLs",
+    "rank": "Ranked {pages:,} pages",
+    "dedup": "Found {exact:,} exact copies and {near:,} near duplicates",
+    "index": "The index holds {pages:,} pages: {indexed:,} new or changed, "
+    "{updated:,} with new links, rank or copies, {removed:,} removed",
+}
+
+
+@contextmanager
+def writing(directory: CrawlDirectory) -> Iterator[LinkDb]:
+    """The directory's own link database, for whoever holds the directory, or works for them."""
+    from filelock import FileLock, Timeout
+
+    folder = directory.path / FOLDER
+    folder.mkdir(exist_ok=True)
+    with ExitStack() as held:
+        try:
+            # The indexing process of a crawl that was killed takes a moment to follow it.
+            held.enter_context(FileLock(folder / "lock", timeout=_PATIENCE_SECONDS))
+        except Timeout:
+            raise UsageError(f"{folder} is in use by another process") from None
+        yield held.enter_context(closing(LinkDb(directory, folder / FILE)))
+
+
+@contextmanager
+def snapshot(
+    directory: CrawlDirectory, phases: Sequence[str] = ("rank", "dedup")
+) -> Iterator[sqlite3.Connection]:
+    """A link database to read, with those phases done for all that is committed.
+
+    It takes no lock and changes nothing: if the directory's own lags, a temporary copy catches up.
+    """
+    with TemporaryDirectory(prefix="nephila-") as scratch, ExitStack() as held:
+        copy = Path(scratch, FILE)
+        if (path := directory.path / FOLDER / FILE).exists():
+            db = held.enter_context(closing(connect(path)))
+            db.execute("BEGIN")
+            if is_sound(db, lambda db: read_fact(db, "mark") is not None):
+                url_filter = stored_filter(directory)
+                state = journal_end(directory), url_filter and url_filter.text
+                if all(_was_done(db, p, _inputs(directory, p, *state)) for p in phases):
+                    yield db
+                    return
+                with closing(connect(copy)) as target:
+                    db.backup(target)
+            db.close()
+        links = held.enter_context(closing(LinkDb(directory, copy)))
+        links.db.execute("PRAGMA synchronous = OFF")
+        links.catch_up()
+        for phase in phases:
+            run_phase(links, phase)
+        yield links.db
+
+
+def run_phase(links: LinkDb, phase: str) -> dict[str, int]:
+    """Do one of PHASES for what the database has taken in, and return what it counted."""
+    db, directory = links.db, links.directory
+    inputs = _inputs(directory, phase, read_fact(db, "mark", 0), read_fact(db, "filter"))
+    if not _was_done(db, phase, inputs):
+        from nephila.store.linkgraph import invert_links, rank_pages
+
+        with transaction(db):
+            if phase == "dedup":
+                counts = group_copies(db, directory.journal, inputs[-1])
+            else:
+                counts = rank_pages(db) if phase == "rank" else invert_links(db)
+            write_facts(db, **{phase: {"inputs": inputs, "counts": counts}})
+    return dict(read_fact(db, phase)["counts"])
+
+
+def describe_phase(phase: str, counts: dict[str, int]) -> str:
+    return _REPORTS[phase].format_map(counts)
+
+
+def _inputs(directory: CrawlDirectory, phase: str, mark: int, url_filter: Any) -> list[Any]:
+    return [mark, url_filter, Choices.load(directory).method if phase == "dedup" else None]
+
+
+def _was_done(db: sqlite3.Connection, phase: str, inputs: list[Any]) -> bool:
+    return bool(read_fact(db, phase, {}).get("inputs") == inputs)

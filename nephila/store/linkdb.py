@@ -1,0 +1,241 @@
+"""The link database: the catalogue of pages and their links, as the committed journal has them.
+
+It is derived, and each transaction carries the journal position that it has reached. Its content
+depends on what the journal says last of each URL, never on the order in which URLs were fetched.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from array import array
+from collections.abc import Callable
+from contextlib import closing
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nephila.http.urls import normalize_url
+from nephila.store.crawldb import position_of, read_fact, transaction, write_facts
+from nephila.store.states import Outcome, url_key
+from nephila.store.urlfilter import stored_filter
+
+if TYPE_CHECKING:
+    from nephila.store.directory import CrawlDirectory
+
+VERSION = 1
+FOLDER = "linkdb"
+FILE = "links.sqlite"
+
+_SCHEMA = """
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+
+-- Every URL that is named below. `hidden` is the verdict of the crawl's URL filter.
+CREATE TABLE addresses (key INTEGER PRIMARY KEY, url TEXT NOT NULL, hidden INTEGER NOT NULL);
+CREATE TABLE anchors (key INTEGER PRIMARY KEY, text TEXT NOT NULL);
+
+-- A page's links as parallel arrays: keys of addresses, keys of anchors (0 for none), and flags.
+CREATE TABLE outlinks (source INTEGER PRIMARY KEY, targets BLOB, anchors BLOB, nofollow BLOB);
+CREATE TABLE inlinks (target INTEGER PRIMARY KEY, sources BLOB);
+CREATE TABLE redirects (source INTEGER PRIMARY KEY, target INTEGER NOT NULL);
+CREATE TABLE unreadable (key INTEGER PRIMARY KEY, reason TEXT NOT NULL);
+
+-- The newest record of each page ends at `position`, and the last record read before it at
+-- `previous`. `touched` is the position of the last record to affect it, which may be a removal.
+CREATE TABLE pages (
+    key INTEGER PRIMARY KEY, url TEXT NOT NULL, digest TEXT NOT NULL, canonical INTEGER,
+    previous INTEGER NOT NULL, position INTEGER NOT NULL, touched INTEGER NOT NULL,
+    added_at REAL NOT NULL, changed_at REAL NOT NULL, gone_at REAL,
+    exact TEXT, method TEXT, signature TEXT,
+    duplicate_of TEXT, is_exact_copy INTEGER NOT NULL DEFAULT 0, pagerank REAL, anchors BLOB
+);
+CREATE INDEX pages_in_order ON pages (touched);
+
+CREATE VIEW known AS SELECT pages.*, hidden FROM pages CROSS JOIN addresses USING (key);
+CREATE VIEW visible AS SELECT * FROM known WHERE gone_at IS NULL AND NOT hidden;
+"""
+
+_ADD_PAGE = """
+INSERT INTO pages (
+    key, url, digest, canonical, previous, position, touched, added_at, changed_at,
+    exact, method, signature, duplicate_of
+) VALUES (
+    :key, :url, :digest, :canonical, :previous, :position, :position, :at, :at,
+    :exact, :method, :signature, :duplicate_of
+) ON CONFLICT (key) DO UPDATE SET
+    url = :url, digest = :digest, canonical = :canonical,
+    previous = :previous, position = :position, touched = :position,
+    added_at = iif(gone_at IS NULL, added_at, :at),
+    changed_at = iif(gone_at IS NULL AND digest = :digest, changed_at, :at),
+    duplicate_of = iif(gone_at IS NULL AND digest = :digest, duplicate_of, :duplicate_of),
+    gone_at = NULL, exact = :exact, method = :method, signature = :signature
+"""
+_KINDS = ("attempt", "links", "page", "removed", "unreadable")
+_PERMANENT = (301, 308)
+_RECORDS_PER_TRANSACTION = 20_000
+_CACHED_KEYS = 50_000
+_LONGEST_ANCHOR = 200
+
+
+def connect(path: Path | str) -> sqlite3.Connection:
+    """A connection in autocommit mode, whose rows have names."""
+    db = sqlite3.connect(path, isolation_level=None, timeout=60)
+    db.row_factory = sqlite3.Row
+    db.execute("PRAGMA trusted_schema = OFF")
+    return db
+
+
+def open_derived(path: Path, schema: str, is_usable: Callable[[Any], bool]) -> sqlite3.Connection:
+    """The database for writing, begun anew if it is damaged, of another version or unusable."""
+    path.parent.mkdir(exist_ok=True)
+    with closing(connect(path)) as db:
+        keep = is_sound(db, is_usable)
+    if not keep:
+        for suffix in "-wal", "-shm", "":
+            path.with_name(path.name + suffix).unlink(missing_ok=True)
+    db = connect(path)
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA cache_size = -32000")
+    if not keep:
+        db.executescript(f"BEGIN; {schema} PRAGMA user_version = {VERSION}; COMMIT;")
+    return db
+
+
+def is_sound(db: sqlite3.Connection, is_usable: Callable[[Any], bool]) -> bool:
+    try:
+        return db.execute("PRAGMA user_version").fetchone()[0] == VERSION and is_usable(db)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise
+        return False
+
+
+def journal_end(directory: CrawlDirectory) -> int:
+    with closing(directory.connect()) as db:
+        last = db.execute("SELECT id, journal_bytes FROM segments ORDER BY id DESC").fetchone()
+    return position_of(*last) if last else 0
+
+
+def unpack_keys(blob: bytes | None) -> array[int]:
+    return array("q", blob or b"")
+
+
+class LinkDb:
+    """The database at `path`, for its one writer. After an error it must be opened again."""
+
+    def __init__(self, directory: CrawlDirectory, path: Path) -> None:
+        self.directory = directory
+        self.db = open_derived(
+            path, _SCHEMA, lambda db: read_fact(db, "mark", 0) <= journal_end(directory)
+        )
+        self._filter: Any = None
+        self._now: float = read_fact(self.db, "now", 0.0)
+        self._address = lru_cache(_CACHED_KEYS)(self._add_address)
+        self._anchor = lru_cache(_CACHED_KEYS)(self._add_anchor)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def catch_up(self) -> None:
+        """Take in the URL filter, and the records that were committed since the last call."""
+        self._apply_filter()
+        end, mark = journal_end(self.directory), read_fact(self.db, "mark", 0)
+        records = self.directory.journal.read(*_KINDS, after=mark)
+        while mark < end:
+            with transaction(self.db):
+                count = 0
+                for position, kind, value in islice(records, _RECORDS_PER_TRANSACTION):
+                    self._take(kind, value, mark, position)
+                    mark, count = position, count + 1
+                if count < _RECORDS_PER_TRANSACTION:
+                    mark = max(mark, end)
+                write_facts(self.db, mark=mark, now=self._now)
+
+    def _apply_filter(self) -> None:
+        self._filter = stored_filter(self.directory)
+        text = None if self._filter is None else self._filter.text
+        if text != read_fact(self.db, "filter"):
+            self.db.create_function("is_hidden", 1, self._is_hidden)
+            with transaction(self.db):
+                self.db.execute("UPDATE addresses SET hidden = is_hidden(url)")
+                write_facts(self.db, filter=text)
+
+    def _is_hidden(self, url: str) -> bool:
+        return self._filter is not None and not self._filter(url)
+
+    def _take(self, kind: str, value: Any, previous: int, position: int) -> None:
+        if kind == "attempt":
+            self._take_attempt(value, position)
+        elif kind == "links":
+            self._take_links(value["url"], value["links"])
+        elif kind == "page":
+            self._take_page(value, previous, position)
+        elif kind == "removed":
+            self._remove_page(url_key(value), position)
+        else:
+            row = url_key(value["url"]), value["reason"]
+            self.db.execute("INSERT OR REPLACE INTO unreadable VALUES (?, ?)", row)
+
+    def _take_attempt(self, attempt: dict[str, Any], position: int) -> None:
+        self._now, outcome = attempt["at"], attempt["outcome"]
+        if outcome in (Outcome.ERROR, Outcome.REFUSAL):
+            return
+        key, is_gone = url_key(attempt["url"]), outcome == Outcome.NOT_FOUND
+        if outcome != Outcome.REDIRECT:
+            self.db.execute("DELETE FROM redirects WHERE source = ?", (key,))
+        elif (target := self._address(attempt.get("detail") or "")) != key:
+            is_gone = attempt.get("status") in _PERMANENT
+            if target is not None:
+                self.db.execute("INSERT OR REPLACE INTO redirects VALUES (?, ?)", (key, target))
+        if is_gone:
+            self._remove_page(key, position)
+            self.db.execute("DELETE FROM outlinks WHERE source = ?", (key,))
+
+    def _take_links(self, url: str, links: list[Any]) -> None:
+        if (source := self._address(url)) is None:
+            return
+        address, anchor = self._address, self._anchor
+        rows = dict.fromkeys(
+            (target, anchor(text), bool(nofollow))
+            for link, text, nofollow in links
+            if (target := address(link)) is not None and target != source
+        )
+        targets, anchors, flags = zip(*rows, strict=True) if rows else ((), (), ())
+        row = source, array("q", targets), array("q", anchors), bytes(flags)
+        self.db.execute("INSERT OR REPLACE INTO outlinks VALUES (?, ?, ?, ?)", row)
+
+    def _take_page(self, record: dict[str, Any], previous: int, position: int) -> None:
+        url, canonical = record["url"], record["canonical"]
+        key = url_key(url)
+        if self._address(url) is None:  # a user's item may name its page in any way
+            row = key, url, self._is_hidden(url)
+            self.db.execute("INSERT OR IGNORE INTO addresses VALUES (?, ?, ?)", row)
+        place = {"key": key, "previous": previous, "position": position}
+        self.db.execute(_ADD_PAGE, record | place | {"canonical": canonical and url_key(canonical)})
+        self.db.execute("DELETE FROM unreadable WHERE key = ?", (key,))
+
+    def _remove_page(self, key: int, position: int) -> None:
+        self.db.execute("DELETE FROM unreadable WHERE key = ?", (key,))
+        self.db.execute(
+            "UPDATE pages SET gone_at = ?, touched = ? WHERE key = ? AND gone_at IS NULL",
+            (self._now, position, key),
+        )
+
+    def _add_address(self, url: str) -> int | None:
+        try:
+            url = normalize_url(url)
+        except ValueError:
+            return None
+        key = url_key(url)
+        row = key, url, self._is_hidden(url)
+        self.db.execute("INSERT OR IGNORE INTO addresses VALUES (?, ?, ?)", row)
+        return key
+
+    def _add_anchor(self, text: str) -> int:
+        data = " ".join(text.split())[:_LONGEST_ANCHOR].encode(errors="replace")
+        if not data:
+            return 0
+        key = int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+        self.db.execute("INSERT OR IGNORE INTO anchors VALUES (?, ?)", (key, data.decode()))
+        return key

@@ -1,0 +1,77 @@
+"""Looking up links in the link database."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from nephila.store.linkdb import unpack_keys
+
+_MAX_REDIRECTS = 20
+
+
+class Link(NamedTuple):
+    """`target` is the URL as it is linked to, before any redirect."""
+
+    source: str
+    target: str
+    anchor: str
+    nofollow: bool
+
+
+def destinations(db: sqlite3.Connection) -> dict[int, int]:
+    """Where each URL that redirects, and is no page itself, ends up."""
+    steps = dict(
+        db.execute(
+            "SELECT source, target FROM redirects WHERE source NOT IN (SELECT source FROM outlinks)"
+            " AND source NOT IN (SELECT key FROM pages WHERE gone_at IS NULL)"
+        ).fetchall()
+    )
+    ends = {}
+    for source, target in steps.items():
+        for _ in range(_MAX_REDIRECTS):
+            if target not in steps:
+                ends[source] = target
+                break
+            target = steps[target]
+    return ends
+
+
+def links_from(db: sqlite3.Connection, key: int) -> Iterator[Link]:
+    return _links(db, key, None)
+
+
+def links_to(db: sqlite3.Connection, key: int) -> Iterator[Link]:
+    """The links that end where this URL does, those through redirects included."""
+    moves = destinations(db)
+    end = moves.get(key, key)
+    ways = {end, *(source for source, target in moves.items() if target == end)}
+    for (sources,) in db.execute("SELECT sources FROM inlinks WHERE target = ?", (end,)):
+        for source in unpack_keys(sources):
+            yield from _links(db, source, ways)
+
+
+def all_links(db: sqlite3.Connection) -> Iterator[Link]:
+    for (source,) in db.execute("SELECT source FROM outlinks"):
+        yield from links_from(db, source)
+
+
+def anchor_text(db: sqlite3.Connection, key: int) -> str:
+    row = db.execute("SELECT text FROM anchors WHERE key = ?", (key,)).fetchone()
+    return row[0] if row else ""
+
+
+def _links(db: sqlite3.Connection, source: int, only: set[int] | None) -> Iterator[Link]:
+    row = db.execute("SELECT * FROM outlinks WHERE source = ?", (source,)).fetchone()
+    if row is None or (source_url := _url(db, source)) is None:
+        return
+    columns = unpack_keys(row["targets"]), unpack_keys(row["anchors"]), row["nofollow"]
+    for target, anchor, nofollow in zip(*columns, strict=True):
+        if (only is None or target in only) and (url := _url(db, target)):
+            yield Link(source_url, url, anchor_text(db, anchor), bool(nofollow))
+
+
+def _url(db: sqlite3.Connection, key: int) -> str | None:
+    row = db.execute("SELECT url FROM addresses WHERE key = ? AND NOT hidden", (key,)).fetchone()
+    return row[0] if row else None

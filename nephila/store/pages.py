@@ -1,0 +1,80 @@
+"""An analysed page, and its record in the journal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any, Self
+
+from isal import igzip_lib, isal_zlib
+
+from nephila.exceptions import UsageError
+from nephila.store.codec import dumps, loads
+
+if TYPE_CHECKING:
+    from nephila.analysis.tokens import Tokens
+    from nephila.store.journal import Journal
+
+# Three spellings of one text, which together deflate to less than the text alone.
+_PACKED = ("text", "markdown", "tokens")
+_WORTH_A_SEEK_BYTES = 1 << 20
+
+
+@dataclass
+class Page:
+    url: str
+    title: str = ""
+    text: str = ""
+    markdown: str = ""
+    language: str = ""
+    description: str = ""
+    published_at: str | None = None
+    canonical: str | None = None
+    fetched_at: str = ""
+    #: The fields that the item brought or that a pipeline changed, which extraction leaves alone.
+    own: list[str] = field(default_factory=list)
+    #: `digest_of` the title and the text.
+    digest: str = ""
+    tokens: Tokens | None = None
+    keywords: list[str] = field(default_factory=list)
+    #: Equal for exact copies; None if there is too little text for the page to be a copy.
+    exact: str | None = None
+    #: The DEDUP_METHOD that made `signature`.
+    method: str | None = None
+    signature: str | None = None
+    #: The page that was met earlier, which is not always the copy that is shown in the end.
+    duplicate_of: str | None = None
+
+    def to_record(self, now: float) -> dict[str, Any]:
+        record = {name: value for name, value in vars(self).items() if name not in _PACKED}
+        content = dumps([getattr(self, name) for name in _PACKED])
+        return record | {"at": now, "content": isal_zlib.compress(content, 2)}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        fields = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
+        try:
+            content = loads(isal_zlib.decompress(record["content"]))
+        except (igzip_lib.IsalError, ValueError):
+            raise UsageError(f"The journal's record of {record['url']} is damaged") from None
+        return cls(**fields, **dict(zip(_PACKED, content, strict=True)))
+
+
+def digest_of(title: str, text: str) -> str:
+    content = f"{title}\0{text}".encode("utf-8", "surrogatepass")
+    return blake2b(content, digest_size=16).hexdigest()
+
+
+def read_pages(journal: Journal, rows: Iterable[Any]) -> Iterator[tuple[Any, Page]]:
+    """Each row of the catalogue with its page. It is quickest in the order of their positions."""
+    records: Iterator[tuple[int, str, Any]] = iter(())
+    reached = None
+    for row in rows:
+        if reached is None or not 0 <= row["previous"] - reached < _WORTH_A_SEEK_BYTES:
+            records = journal.read("page", after=row["previous"])
+        found = next((record for record in records if record[0] >= row["position"]), None)
+        if found is None or found[0] != row["position"]:
+            raise UsageError(f"The journal lacks {row['url']}; `nephila check` rebuilds the list")
+        reached = found[0]
+        yield row, Page.from_record(found[2])
