@@ -67,7 +67,7 @@ class Sitemap:
 
     def _read(self) -> Iterator[_Reader]:
         """Give the reader after each piece of the document."""
-        from lxml import etree
+        from lxml import etree  # type: ignore[import-untyped]
 
         reader: Any = _Reader()
         parser = etree.XMLParser(

@@ -146,7 +146,7 @@ class ImagesPipeline(FilesPipeline):
             converted = self._hook(self.convert_image, image, size, response_body=buf)
             if size is None:
                 image, buf = converted
-            yield path, *converted
+            yield path, converted[0], converted[1]
 
     def _modify_media_request(self, request: Request) -> None:
         # An image is decoded in memory, so it is not streamed and has no higher size limit.
@@ -154,7 +154,7 @@ class ImagesPipeline(FilesPipeline):
 
 
 def _upright_image(body: bytes) -> Image:
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     limit = Image.MAX_IMAGE_PIXELS
     too_large = f"the image has more than {limit} pixels (PIL.Image.MAX_IMAGE_PIXELS)"
@@ -167,7 +167,7 @@ def _upright_image(body: bytes) -> Image:
         image.load()
     except Image.DecompressionBombError:
         raise ImageException(too_large) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ImageException("the response is not an image of a known format") from None
     except OSError as error:
         raise ImageException(f"the image is damaged: {error}") from None

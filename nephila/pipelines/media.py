@@ -72,12 +72,13 @@ class MediaPipeline:
     def _build(cls, crawler: Any, *arguments: Any) -> Self:
         """Give the constructor the crawler or, if it is of the older kind, the settings."""
         pipeline: Self
-        if hasattr(cls, "from_settings"):
-            pipeline = cls.from_settings(crawler.settings)
-        elif _accepts(cls.__init__, "crawler"):
-            pipeline = cls(*arguments, crawler=crawler)
+        subclass: Any = cls
+        if hasattr(subclass, "from_settings"):
+            pipeline = subclass.from_settings(crawler.settings)
+        elif _accepts(subclass.__init__, "crawler"):
+            pipeline = subclass(*arguments, crawler=crawler)
         else:
-            pipeline = cls(*arguments, settings=crawler.settings)
+            pipeline = subclass(*arguments, settings=crawler.settings)
         pipeline.crawler = crawler
         crawler.signals.connect(pipeline._cancel_downloads, signals.spider_closed)
         return pipeline

@@ -15,7 +15,7 @@ from nephila.spiders.wording import undated, words_of
 TEXTS_REMEMBERED = 100_000
 PAGES_REMEMBERED = 50_000
 # Reading stops after this many characters of new words, which keeps an ordinary page cheap.
-ENOUGH_NEW_TEXT = 400
+ENOUGH_NEW_TEXT = 200
 # A URL with this many parameters is taken for a combination of filters.
 MANY_PARAMETERS = 3
 _PAGER_REACH = 10
@@ -54,14 +54,14 @@ class Novelty:
         self._texts = RecentSet(TEXTS_REMEMBERED)
         self._pages = RecentSet(PAGES_REMEMBERED)
 
-    def grade(self, page: Page) -> Grade:
+    def grade(self, page: Page, read_all: bool = False) -> Grade:
         host = split_url(page.url).authority
         texts, new = [], 0
         for text in page.texts:
             texts.append(text)
             if (words := words_of(text)) and self._texts.add((host, words)):
                 new += len(words)
-                if new >= ENOUGH_NEW_TEXT:
+                if new >= ENOUGH_NEW_TEXT and not read_all:
                     break
         if new:
             return Grade.FRESH

@@ -20,7 +20,8 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 _HOST_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*\.?|[0-9a-f:.]+", re.ASCII)
 _SECOND_URL = re.compile(r"\s|^[^?]*[,;]https?://", re.IGNORECASE)
 _COMMENT = re.compile(r"(?:^|\s)#")
-_FIELD_START = re.compile(r"\t|\s(?=nutch\.)", re.IGNORECASE)
+_FIELD_START = re.compile(r'\t|[\s,;](?="?nutch\.[\w.]++=)', re.IGNORECASE)
+_NUTCH_KEYS = ("nutch.score", "nutch.fetchinterval", "nutch.fetchinterval.fixed")
 # None of these is a top-level domain, so "seeds.txt" is a file that is missing and not a host.
 _FILE_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list", ".urls", ".seeds", ".dat")
 
@@ -104,13 +105,16 @@ def _read_file(path: Path, faults: list[str]) -> Iterator[Seed]:
 
 
 def _parse_line(line: str) -> Seed:
-    url, *fields = (field.strip() for field in _FIELD_START.split(line))
+    url, *fields = (field.strip().strip('"') for field in _FIELD_START.split(line))
     metadata = {}
     for field in filter(None, fields):
         name, equals, value = field.partition("=")
         if not equals or "://" in name:
             raise ValueError(f"{_shown(field)} is not name=value; put one URL on each line")
-        metadata[name.strip().lower()] = value.strip()
+        key = name.strip().lower()
+        if "nutch" in key and key not in _NUTCH_KEYS:
+            raise ValueError(f"{_shown(name)} is neither nutch.score nor nutch.fetchInterval")
+        metadata[key] = value.strip()
     interval = _number(metadata, "nutch.fetchInterval")
     if interval is None:
         interval = _number(metadata, "nutch.fetchInterval.fixed")
@@ -133,6 +137,8 @@ def _seed_url(text: str) -> str:
     """The normalised URL, with its credentials. A bare host gets HTTPS unless it is local."""
     if _SECOND_URL.search(text):
         raise ValueError(f"{_shown(text)} is not one URL; write a space in a URL as %20")
+    if text.endswith((",", ";")):
+        raise ValueError(f"{_shown(text)} ends with a separator: remove it, or percent-encode it")
     is_bare = not _SCHEME.match(text)
     try:
         parts = split_url(f"http://{text}" if is_bare else text)

@@ -149,7 +149,7 @@ def _sighting(
         if all(name in parameters for name in names):
             links_by_value.setdefault(tuple(parameters[name] for name in names), []).append(link)
     links_by_value.pop(values, None)
-    commonest = len(set(max(links_by_value.values(), key=len, default=[])))
+    commonest = max((len(set(group)) for group in links_by_value.values()), default=0)
     offered = list(links_by_value)[:MAX_PARAMETERS]
     for value in (value for group in (values, *offered) for value in group):
         if _TOKEN.fullmatch(value):  # a page may show its session's id

@@ -181,7 +181,8 @@ class SiteSpider(Spider):
         if middleware := self.crawler.get_downloader_middleware(robots):
             urls = await middleware.sitemaps(response.request)
         else:
-            urls = [response.url[: response.url.index("/", 8)] + "/robots.txt"]
+            parts = split_url(response.url)
+            urls = [f"{parts.scheme}://{parts.authority}/robots.txt"]
         for request in self._list_requests(urls, response):
             if middleware is None:
                 request.meta["handle_httpstatus_list"] = [401, 403, 404, 410]

@@ -64,6 +64,8 @@ class Traps:
 
     def visit(self, page: Page, new_links: Sequence[str], trail: Sequence[str] = ()) -> Visit:
         """Take note of a page, given its links to URLs not yet asked for and its parent's trail."""
+        if not (new_links or trail):  # nothing depends on it, so it need not be read
+            return Visit(Grade.FRESH, [], "")
         pattern = url_pattern(page.url)
         own, host = self._records.use(pattern), self._records.use(split_url(page.url).authority)
         grade = self._grade(page, own)
@@ -116,7 +118,7 @@ class Traps:
             record.warm_up = WARM_UP_PAGES
 
     def _grade(self, page: Page, record: _Record) -> Grade:
-        grade = self._novelty.grade(page)
+        grade = self._novelty.grade(page, read_all=record.warm_up > 0)
         record.full_size = max(record.full_size, min(record.last_size, page.size))
         record.last_size = page.size
         if grade is not Grade.RENUMBERED:

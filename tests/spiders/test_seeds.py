@@ -63,6 +63,14 @@ def test_a_file_however_it_is_saved(tmp_path, newline, encoding, tab):
     assert read_seeds("seeds.txt") == SEEDS
 
 
+@pytest.mark.parametrize(
+    "line", ['"a.test"\t"nutch.score=2"', "a.test/,nutch.score=2", "a.test;nutch.score=2"]
+)
+def test_a_spreadsheets_separators(tmp_path, line):
+    (tmp_path / "seeds.csv").write_text(line, encoding="utf-8")
+    assert read_seeds("seeds.csv") == [Seed("https://a.test/", 2)]
+
+
 def test_a_folder_without_its_hidden_files_and_backups(tmp_path):
     (tmp_path / "urls/more").mkdir(parents=True)
     files = {"a": FILE, "more/b": "c.test", ".DS_Store": "\0", "a~": "old.test"}
@@ -78,11 +86,12 @@ def test_a_sites_crawl_directory_is_not_taken_for_its_seeds(tmp_path):
 
 def test_bad_lines_are_reported_by_file_and_number(tmp_path):
     lines = ["URL", "a.test", "a.test\tnutch.score=2,5", "a.test\tb.test", "42", "ftp://me:pw@a/"]
+    lines += ["a.test\tnutch.scor=1", "a.test/,,"]
     (tmp_path / "s.txt").write_text("\n".join(lines), encoding="utf-8")
     with pytest.raises(UsageError) as raised:
         read_seeds("s.txt")
     places = [fault.partition(":")[0] for fault in str(raised.value).splitlines()]
-    assert places == [f"s.txt, line {number}" for number in (1, 3, 4, 5, 6)]
+    assert places == [f"s.txt, line {number}" for number in (1, 3, 4, 5, 6, 7, 8)]
     assert "pw" not in str(raised.value)
 
 

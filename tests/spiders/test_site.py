@@ -54,6 +54,34 @@ def test_items_for_pages_text_and_documents(web):
     assert site.targets.count("/") == 1
 
 
+@pytest.mark.parametrize("kind", ["text/html", "application/xml", "text/plain", "application/json"])
+def test_odd_bodies_raise_nothing(web, kind):
+    bodies = [
+        b"",
+        b"123",
+        b'{"a": 1}',
+        b"\0\xff",
+        b"<",
+        b"\x1f\x8b",
+        b"<rss>",
+        b"<!-- -->",
+        b"<h1>1<!--x-->",
+    ]
+    bodies += [b"<div>" * 3000, b"<p>" + b"9" * 5000, b"<a href='?" + b"=&;" * 300 + b"'>"]
+    routes = {f"/{number}?a=1": reply(body, kind=kind) for number, body in enumerate(bodies)}
+    site = web.site(routes)
+    assert crawl([site.url(target) for target in routes]).error is None
+    assert set(routes) <= set(site.targets)
+
+
+def test_xhtml_served_as_xml_is_a_page(web):
+    xhtml = (
+        '<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml"><a href="/a">a</a></html>'
+    )
+    site = web.site({"/": reply(xhtml, kind="application/xml"), "/a": page("A")})
+    assert indexed(crawl(site.url())) == ["/", "/a"]
+
+
 def test_which_links_are_followed(web):
     other = web.site()
     skipped = [other.url(), "/a.ZIP", "/a.png?v=1", "/logout", "/x?action=sign_out", "mailto:a@b"]

@@ -309,12 +309,14 @@ def test_every_link_of_a_page_with_new_words_is_followed():
 
 
 def test_the_counters_survive_a_resume():
-    crawl = Crawl(*CALENDARS["month in the path"], limit=300)
+    site, start = CALENDARS["month in the path"]
+    menu = [prose(entry) for entry in range(50)]
+    crawl = Crawl(lambda target: (site(target)[0] + menu, site(target)[1]), start, limit=300)
     state = json.loads(json.dumps(crawl.traps.saved_state()))
     crawl.traps = Traps()
     crawl.traps.restore_state(state)
     crawl.go(3000)
-    assert len(crawl.fetched) < PATIENCE + 20
+    assert len(crawl.fetched) < PATIENCE + 30
 
 
 @pytest.mark.parametrize(
