@@ -1,0 +1,147 @@
+"""`inject`: adding seeds to the crawl database, a transaction for every few thousand."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+from nephila.exceptions import UsageError
+from nephila.http.urls import redact
+from nephila.spiders.scope import Scope
+from nephila.spiders.seeds import _seed_url, _seeds_of
+from nephila.steps.dmoz import Topics, is_dump, read_dump
+from nephila.steps.options import SITE_SPIDER, remember_options
+from nephila.store import CrawlDirectory
+from nephila.store.crawldb import transaction
+from nephila.store.events import Seeded
+from nephila.store.states import url_key
+from nephila.store.urlfilter import UrlFilter, remember_filter
+from nephila.store.urls import Rules, apply_events
+
+SEEDS_AT_ONCE = 5_000
+NOTES_KEPT = 100
+
+_Described = tuple[Seeded, str]
+
+
+class Notes(list[str]):
+    """The first few messages of a kind, and how many there were in all."""
+
+    total = 0
+
+    def append(self, message: str) -> None:
+        self.total += 1
+        if self.total <= NOTES_KEPT:
+            super().append(message)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which seeds to take: one in `subset`, each `skew` below it giving other ones."""
+
+    subset: int = 1
+    skew: int = 0
+    topics: Sequence[str] = ()
+    includes_adult: bool = False
+    keeps_descriptions: bool = True
+
+
+@dataclass
+class Injected:
+    seeds: int = 0
+    new: int = 0  # those that the crawl did not know
+    had_passwords: int = 0
+    faults: Notes = field(default_factory=Notes)
+    rejections: Notes = field(default_factory=Notes)
+
+
+def inject(
+    path: str | Path,
+    sources: Sequence[str | Path],
+    selection: Selection = Selection(),
+    *,
+    url_filter: str | Path | None = None,
+    scope: str | None = None,
+    interval: float | None = None,
+) -> Injected:
+    """Add the good seeds and report the others. Without any, no directory is made.
+
+    A source is a URL, a seed file, a folder of seed files or a DMOZ dump.
+    """
+    if url_filter:
+        UrlFilter.from_file(url_filter)
+    if scope:
+        Scope(scope)
+    if selection.topics and not any(map(is_dump, sources)):
+        raise UsageError("Topics choose among the pages of a DMOZ dump, and none is given")
+    result = Injected()
+    seeds = _read(sources, selection, result)
+    if (first := next(seeds, None)) is None:
+        return result
+    with CrawlDirectory.acquire(path, SITE_SPIDER) as directory:
+        rules = remember_filter(directory, url_filter or None)
+        remember_options(directory, scope=scope, interval=interval)
+        stored = _store(directory.writer, _accepted(chain([first], seeds), rules, result), result)
+        directory.append_records(
+            ("anchor", {"url": seed.url, "text": text}) for seed, text in stored if text
+        )
+    return result
+
+
+def _read(
+    sources: Sequence[str | Path], selection: Selection, result: Injected
+) -> Iterator[_Described]:
+    topics = Topics(selection.topics, selection.includes_adult)
+    for source in sources:
+        found: Iterable[tuple[tuple[str, float | None, float | None], str]]
+        if is_dump(source):
+            found = _read_dump(Path(source), topics, result.faults.append)
+        else:
+            found = ((seed, "") for seed in _seeds_of(source, result.faults))
+        for (given, score, interval), description in found:
+            url = redact(given)
+            if (url_key(url) + selection.skew) % selection.subset == 0:
+                result.had_passwords += url != given
+                yield Seeded(url, score, interval), description * selection.keeps_descriptions
+    for name in topics.never_met():
+        result.faults.append(f"The dump has no page under the topic {name!r}")
+
+
+def _read_dump(path: Path, topics: Topics, report: Callable[[str], None]) -> Iterator[_Described]:
+    for entry in read_dump(path, report):
+        # The directory also lists newsgroups and FTP sites, which is no fault of the dump.
+        is_other_kind = entry.url.lower().startswith(("news:", "ftp:", "gopher:", "telnet:"))
+        if entry.topic in topics and not is_other_kind:
+            try:
+                yield Seeded(_seed_url(entry.url.replace(" ", "%20"))), entry.description
+            except ValueError as error:
+                report(f"{path}, line {entry.line}: {error}")
+
+
+def _accepted(
+    seeds: Iterable[_Described], rules: UrlFilter | None, result: Injected
+) -> Iterator[_Described]:
+    for seed, description in seeds:
+        if rules and (objection := rules.objection(seed.url)):
+            result.rejections.append(f"{seed.url} is left out: {objection}")
+        else:
+            yield seed, description
+
+
+def _store(
+    db: sqlite3.Connection, seeds: Iterator[_Described], result: Injected
+) -> Iterator[_Described]:
+    """Yield each seed once it is committed. Of a URL that is given twice, the first counts."""
+    db.execute("CREATE TEMP TABLE met (key INTEGER PRIMARY KEY)")
+    note, last_id = "INSERT OR IGNORE INTO met VALUES (?)", "SELECT coalesce(max(id), 0) FROM urls"
+    [(known,)] = db.execute(last_id)
+    while batch := list(islice(seeds, SEEDS_AT_ONCE)):
+        with transaction(db):
+            events = [seed for seed, _ in batch if db.execute(note, (url_key(seed.url),)).rowcount]
+            apply_events(db, events, Rules())
+        result.seeds += len(events)
+        result.new = db.execute(last_id).fetchone()[0] - known
+        yield from batch
