@@ -1,11 +1,137 @@
-"""`nephila crawl NAME` and `nephila crawl SEED...`."""
+"""`nephila crawl SEED...`, and `nephila crawl NAME` in a project."""
 
 from __future__ import annotations
 
+import argparse
+import logging
+import re
+import shlex
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nephila.cli import site_options
+from nephila.cli.arguments import duration
 from nephila.cli.command import Options, SpiderCommand
+from nephila.exceptions import UsageError
+
+if TYPE_CHECKING:
+    from nephila.spiders.seeds import Seed
+
+logger = logging.getLogger(__name__)
+
+_SPIDER_ARGUMENTS = ("scope", "depth", "top_n", "refresh", "retry_failed")
 
 
 class Command(SpiderCommand):
+    example = "nephila crawl https://example.com/docs/ --dir docs --scope folder"
+
+    def syntax(self) -> str:
+        return "SEED... [options]\n       nephila crawl NAME [options]"
+
+    def long_desc(self) -> str:
+        return (
+            "Crawl, archive, rank and index sites, or run a project's spider by name.\n"
+            "A SEED is a URL, a file of URLs or a folder of such files. The directory remembers\n"
+            "its seeds and options: run it again to resume, or to fetch what is new and due."
+        )
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--dir", "-dir", help="the crawl directory; named after the first seed")
+        add = parser.add_argument_group("what to crawl").add_argument
+        add("--scope", choices=("folder", "host", "domain", "web"), help="around each seed (host)")
+        add("--depth", "-depth", type=_limit, metavar="N", help="levels, the seeds being the first")
+        add("--top-n", "-topN", type=_limit, metavar="N", help="the best N URLs of each level")
+        add("--interval", type=duration, metavar="TIME", help="until a new page is due again (7d)")
+        add("--refresh", action="store_true", help="ask for every page again, due or not")
+        add("--retry-failed", action="store_true", help="ask again for what failed")
+        site_options.add_fetching_options(parser)
+
     def run(self, args: list[str], opts: Options) -> None:
-        self.crawler_process.crawl(args[0], **opts.spargs)
-        self.crawler_process.start()
+        process = self.crawler_process
+        names = process.spider_loader.list()
+        if args and args[0] in names:
+            self._crawl_by_name(args, opts)
+        elif args or self.settings["JOBDIR"]:
+            self._crawl_site(self._read_seeds(args, names), args, opts)
+        else:
+            raise UsageError("Give a URL to crawl, as in: " + self.example)
+
+    def _crawl_by_name(self, args: list[str], opts: Options) -> None:
+        from nephila.spiders import SiteSpider
+        from nephila.steps.options import CrawlOptions
+
+        if len(args) > 1:
+            raise UsageError(f"crawl runs one spider at a time, and {args[0]} is one")
+        process = self.crawler_process
+        spider = process.spider_loader.load(args[0])
+        given = {name: value for name in _SPIDER_ARGUMENTS if (value := getattr(opts, name))}
+        if (given or opts.interval) and not issubclass(spider, SiteSpider):
+            option = next(iter(given), "interval").replace("_", "-")
+            raise UsageError(f"--{option} is for sites and SiteSpiders, which {args[0]} is not")
+        site_options.check_fetching_options(opts)
+        options = CrawlOptions(threads=opts.threads, interval=opts.interval)
+        self.settings.update(site_options.fetching_settings(opts, options), "cmdline")
+        process.crawl(spider, **given | opts.spargs)
+        process.start()
+
+    def _read_seeds(self, args: list[str], names: list[str]) -> list[Seed]:
+        from nephila.spiders.seeds import read_seeds
+
+        try:
+            return read_seeds(args) if args else []
+        except UsageError:
+            if not names or re.search(r"[/\\:]", args[0]) or Path(args[0]).exists():
+                raise
+        close = get_close_matches(args[0], names, n=1)
+        hint = f"did you mean {close[0]}?" if close else "`nephila list` shows the project's"
+        raise UsageError(f"{args[0]} is no spider, URL or seed file; {hint}")
+
+    def _crawl_site(self, seeds: list[Seed], args: list[str], opts: Options) -> None:
+        from nephila.spiders import SiteSpider
+        from nephila.steps.options import SITE_SPIDER, remember_options
+        from nephila.store import CrawlDirectory
+
+        site_options.check_fetching_options(opts)
+        path = self.settings["JOBDIR"] or _default_directory(args[0], seeds[0].url)
+        if not seeds:
+            CrawlDirectory.open(path)
+        with CrawlDirectory.acquire(path, SITE_SPIDER) as directory:
+            given = ("scope", "depth", "top_n", "threads", "interval")
+            options = remember_options(directory, **{name: getattr(opts, name) for name in given})
+        self.settings.update(site_options.fetching_settings(opts, options), "spider")
+        self.settings.set("JOBDIR", path, "cmdline")
+        arguments = {
+            "seeds": seeds,
+            "scope": options.scope,
+            "depth": options.depth or None,
+            "top_n": options.top_n or None,
+            "refresh": opts.refresh,
+            "retry_failed": opts.retry_failed,
+        }
+        process = self.crawler_process
+        crawler = process.create_crawler(SiteSpider)
+        process.crawl(crawler, **arguments | opts.spargs)
+        process.start()
+        if not process.failures:
+            quoted = shlex.quote(str(path))
+            if crawler.stats.get_value("finish_reason") != "finished":
+                logger.info("To go on: nephila crawl --dir %s", quoted)
+            logger.info('To search it: nephila search %s "some words"', quoted)
+
+
+def _default_directory(source: str, url: str) -> str:
+    """A folder named after the first seed's host, or after the seed file."""
+    from nephila.http.urls import split_url
+
+    path = Path(source)
+    if "://" not in source and path.exists() and not (path / "nephila.json").exists():
+        return f"{path.absolute().stem}-crawl"
+    return re.sub(r"[^\w.-]+", "_", split_url(url).authority).strip("._") or "crawl"
+
+
+def _limit(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"needs a whole number, 0 for no limit, not {text!r}")
+    return int(text)

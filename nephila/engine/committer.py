@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _SPIDER_STATE = "spider.state"
+_FETCHED = "UPDATE fetchlists SET is_fetched = 1 WHERE name IN (VALUES {rows})"
 
 
 class Committer:
@@ -52,6 +53,7 @@ class Committer:
         self._state_seconds = 0.0
         self._saved: dict[str, bytes] = {}
         self._keepers = [c for c in crawler.components if hasattr(c, "saved_state")]
+        self._waiters: list[asyncio.Event] = []
         self._task: asyncio.Task[None] | None = None
         self._stopping = self._broken = False
 
@@ -76,6 +78,12 @@ class Committer:
         self._scheduler.admit_overflow()
         self._task = spawn(self._keep_committing())
 
+    async def commit_now(self) -> None:
+        """Return when all that is published so far is in the crawl database."""
+        self._waiters.append(done := asyncio.Event())
+        self._scheduler.commit_is_due.set()
+        await done.wait()
+
     async def stop(self) -> None:
         """Commit what is left. No callback is running any more."""
         self._stopping = True
@@ -91,6 +99,10 @@ class Committer:
         """The last commit, with what the closing hooks did to the state."""
         if finished:
             self._scheduler.batch.facts["finished"] = dumps(True)
+            if fetchlist := self._crawler.settings["FETCHLIST"]:
+                with self._scheduler.together() as job:
+                    assert job.stage is not None
+                    job.stage.write_row(_FETCHED, fetchlist)
         await self._commit_or_fail(derive=False)
 
     async def _keep_committing(self) -> None:
@@ -103,7 +115,10 @@ class Committer:
             if self._stopping:
                 return
             due.clear()
+            waiters, self._waiters = self._waiters, []
             await self._commit_or_fail()
+            for waiter in waiters:
+                waiter.set()
 
     async def _commit_or_fail(self, derive: bool = True) -> None:
         if self._broken:

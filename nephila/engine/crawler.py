@@ -135,6 +135,11 @@ class Crawler:
         """Close now, keeping what is finished."""
         self._ask(Engine.abort)
 
+    async def commit(self) -> None:
+        """Return when the crawl directory, if there is one, holds every finished page."""
+        if self._committer is not None:
+            await self._committer.commit_now()
+
     def note_failure(self, message: str, error: BaseException | None = None) -> None:
         """Log why the crawl counts as failed. The first cause is the one kept."""
         if error is not None:

@@ -9,7 +9,8 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import logging
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable, Iterator
+from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -68,7 +69,9 @@ class Engine:
         self._awaited = 0
         self._scraping_bytes = 0
         self._scraping_limit = crawler.settings.getint("SCRAPER_SLOT_MAX_ACTIVE_SIZE")
-        self._starter: asyncio.Task[None] | None = None
+        self._sources: set[asyncio.Task[None]] = set()
+        self._blocked_sources = 0
+        self._has_page_cap = crawler.settings.getint("CLOSESPIDER_PAGECOUNT_PER_HOST") > 0
         self._woken = False
         self._timer: asyncio.TimerHandle | None = None
         self._pumped = asyncio.Event()
@@ -151,10 +154,42 @@ class Engine:
         )
 
     def spider_is_idle(self) -> bool:
-        starting = self._starter is not None and not self._starter.done()
         return not (
-            self._jobs or self._awaited or starting or self.scheduler.has_pending_requests()
+            self._jobs or self._awaited or self._sources or self.scheduler.has_pending_requests()
         )
+
+    def add_source(self, scheduling: Coroutine[Any, Any, None]) -> None:
+        """Run a coroutine that schedules requests. The spider is not idle until it ends."""
+
+        def ended(task: asyncio.Task[None]) -> None:
+            self._sources.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                self.fail("Requests could not be scheduled", error)
+            self.wake()
+
+        self._sources.add(task := spawn(scheduling))
+        task.add_done_callback(ended)
+
+    async def wait_for_room(self) -> None:
+        """For a source: let the crawl run, and return when the queue can take more."""
+        await asyncio.sleep(0)
+        scheduler = self.scheduler
+        self._blocked_sources += 1
+        try:
+            while scheduler.queued >= scheduler.start_room or scheduler.is_backed_up():
+                await self._next_pump()
+        finally:
+            self._blocked_sources -= 1
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """What is scheduled or staged inside, with no await, is committed whole or not at all."""
+        with self.scheduler.together() as job:
+            token = self._job.set(job)
+            try:
+                yield
+            finally:
+                self._job.reset(token)
 
     @property
     def stage(self) -> Stage | None:
@@ -192,8 +227,7 @@ class Engine:
         self.running = True
         self._repeats.refresh()
         if not self.scheduler.start_has_ended:
-            self._starter = spawn(self._read_start())
-            self._starter.add_done_callback(lambda _: self.wake())
+            self.add_source(self._read_start())
         self.wake()
         try:
             await self._closing.wait()
@@ -251,8 +285,16 @@ class Engine:
             self._jobs.add(job)
             self._downloading += 1
             job.task = self._loop.create_task(self._work(job))
-        if not self._jobs and not self.paused and self.spider_is_idle():
+        if self._jobs or self.paused:
+            return
+        if self.spider_is_idle():
             self._on_idle()
+        elif (
+            self._has_page_cap
+            and len(self._sources) == self._blocked_sources
+            and self.scheduler.has_only_capped_hosts()
+        ):
+            self.close_spider(reason="closespider_pagecount_per_host")
 
     def _wake_at(self, when: float) -> None:
         if self._timer is None or not self._loop.time() < self._timer.when() <= when:
@@ -312,13 +354,15 @@ class Engine:
             self.scheduler.settle(job)
 
     async def _download(self, job: Job) -> Response | Request | Exception:
+        result = None
         try:
-            return await self.fetcher.fetch(job.request, job)
+            return (result := await self.fetcher.fetch(job.request, job))
         except Exception as error:
             return error
         finally:
             self._downloading -= 1
-            self.scheduler.release(job)
+            is_page = isinstance(result, Response) and not job.request.meta.get("is_list")
+            self.scheduler.release(job, answered=is_page)
             self.wake()
 
     async def _read_start(self) -> None:
@@ -329,9 +373,7 @@ class Engine:
                 if (job := scheduler.start_job(output)) is not None:
                     await self._take_start(output, job)
                 if (count := count + 1) % STARTS_PER_TURN == 0:
-                    await asyncio.sleep(0)
-                    while scheduler.queued >= scheduler.start_room or scheduler.is_backed_up():
-                        await self._next_pump()
+                    await self.wait_for_room()
             scheduler.end_start()
         except CloseSpider as stop:
             self.close_spider(reason=stop.reason)
@@ -351,9 +393,10 @@ class Engine:
 
     async def _wind_down(self) -> None:
         self.stop()
-        if self._starter is not None:
-            self._starter.cancel()
-            await asyncio.wait([self._starter])
+        if self._sources:
+            for source in self._sources:
+                source.cancel()
+            await asyncio.wait(self._sources)
         self._cancel(job for job in self._jobs if job.unsent)
         if self.close_reason == "shutdown":
             self._loop.call_later(SHUTDOWN_GRACE_SECONDS, self._cancel_downloads)

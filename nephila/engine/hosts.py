@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 import random
 import time
 from collections import OrderedDict
@@ -25,9 +26,9 @@ class Host:
     """One download slot: a host name, unless meta["download_slot"] names another."""
 
     __slots__ = (
-        "base_delay", "concurrency", "connecting", "contacted", "delay", "failures", "heard_at",
-        "jitter", "leased", "min_delay", "name", "offered", "paused_until", "queue", "sending",
-        "sent_at", "spread", "unsent", "waiters",
+        "allowance", "base_delay", "concurrency", "connecting", "contacted", "delay", "failures",
+        "heard_at", "jitter", "leased", "min_delay", "name", "offered", "paused_until", "queue",
+        "sending", "sent_at", "spread", "unsent", "waiters",
     )  # fmt: skip
 
     def __init__(self, name: str, concurrency: int, delay: float, jitter: float) -> None:
@@ -38,6 +39,7 @@ class Host:
         self.min_delay = 0.0  # what the site asked for
         self.jitter = jitter
         self.failures = 0
+        self.allowance = math.inf  # pages it may still give in this run
         self.paused_until = 0.0
         self.queue: Any = None
         self.leased = 0  # handed out and not yet downloaded
@@ -47,7 +49,7 @@ class Host:
         self.waiters: list[Any] = []  # at the gate, first come first
         self.contacted = False
         self.offered = False
-        self.sent_at = -float("inf")
+        self.sent_at = -math.inf
         self.heard_at = 0.0
         self.spread = 1.0
 
@@ -73,7 +75,7 @@ class Host:
         # One at a time while a delay applies, or until robots.txt has said whether one does.
         if self.unsent and (not self.contacted or self.is_paced):
             return False
-        return self.leased < self.concurrency and bool(self.queue)
+        return self.leased < min(self.concurrency, self.allowance) and bool(self.queue)
 
     def is_stalled(self, now: float) -> bool:
         return self.sending > 0 and now - self.heard_at > STALL_SECONDS
@@ -93,6 +95,7 @@ class Hosts:
         self._jitter = settings.getfloat("DOWNLOAD_DELAY_JITTER")
         if not settings.is_set("DOWNLOAD_DELAY_JITTER"):
             self._jitter = _jitter(settings.getbool("RANDOMIZE_DOWNLOAD_DELAY"))
+        self._allowance = settings.getint("CLOSESPIDER_PAGECOUNT_PER_HOST") or math.inf
         self._special = settings.getdict("DOWNLOAD_SLOTS")
         self._turns = itertools.count()
         self._idle: OrderedDict[str, None] = OrderedDict()
@@ -111,6 +114,7 @@ class Hosts:
                 own.get("delay", self._delay),
                 own.get("jitter", jitter),
             )
+            host.allowance = self._allowance
         return host
 
     def offer(self, host: Host, now: float) -> None:
@@ -124,7 +128,7 @@ class Hosts:
             else:
                 entry = (host.leased, -host.queue.top_priority(), next(self._turns), host)
                 heapq.heappush(self._ready, entry)
-        elif host.is_idle():
+        elif host.is_idle() and host.allowance == math.inf:
             self._retire(host, now)
 
     def take(self, now: float, crowded: bool = False) -> Host | None:

@@ -9,9 +9,9 @@ from collections import defaultdict
 from nephila.engine.scheduler import Job
 from nephila.exceptions import IgnoreRequest
 from nephila.http import Request, Response
-from nephila.http.fingerprint import fingerprint
 from nephila.http.urls import normalize_url
 from nephila.store.events import Attempt, Found, Links
+from nephila.store.requests import request_key
 from nephila.store.states import Outcome, UrlRecord, outcome_of_status
 from nephila.store.urls import find_url
 
@@ -40,7 +40,8 @@ class Recorder:
     def refusal(self, job: Job, url: str, reason: str, message: str) -> None:
         if job.stage is not None and (name := _stored_url(url)):
             refusal = _refusal_of(name, reason, message, time.time())
-            job.stage.add_attempt(refusal._replace(parent=_url_of(job.request)))
+            self.found(job, [name])
+            job.stage.add_attempt(refusal._replace(is_of_link=True))
 
     def links(self, job: Job, links: list[tuple[str, str, bool]]) -> None:
         if job.stage is not None and (url := _url_of(job.request)):
@@ -50,23 +51,19 @@ class Recorder:
     def found(self, job: Job, urls: list[str]) -> None:
         if job.stage is not None:
             stored = [url for url in map(_stored_url, urls) if url]
-            job.stage.events.append(Found(stored, _url_of(job.request)))
+            job.stage.events.append(Found(stored, _url_of(job.request), origin=job.origin.value))
 
 
 def found_in(requests: list[Request], parent: Request | None) -> list[Found]:
     """What the table of URLs gains from the requests that one gave rise to."""
     source = _url_of(parent)
-    groups: defaultdict[str, list[str]] = defaultdict(list)
+    groups: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
     for request in requests:
         if (url := _stored_url(request.url)) and url != source:
-            meta = request.meta
-            if meta.get("revisit") and not meta.get("is_start_request"):
-                groups["list"].append(url)
-            elif parent and meta.get("redirect_urls", [None])[-1] == parent.url:
-                groups["redirect"].append(url)
-            else:
-                groups["link"].append(url)
-    return [Found(urls, source, by) for by, urls in groups.items()]
+            is_redirect = parent and request.meta.get("redirect_urls", [None])[-1] == parent.url
+            by = "list" if request.meta.get("is_list") else "redirect" if is_redirect else "link"
+            groups[by, request.origin.value].append(url)
+    return [Found(urls, source, by, origin) for (by, origin), urls in groups.items()]
 
 
 def _url_of(request: Request | None) -> str | None:
@@ -88,7 +85,7 @@ def _attempt_of(
     """None when the request is only being tried again."""
     if (url := _stored_url(request.url)) is None:
         return None
-    key = None if request.method == "GET" and not request.body else fingerprint(request).hex()
+    key = None if request.method == "GET" and not request.body else request_key(request).hex()
     if isinstance(result, Response):
         return Attempt(
             *(url, outcome_of_status(result.status).value, now, result.status),

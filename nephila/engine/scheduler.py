@@ -8,6 +8,8 @@ from __future__ import annotations
 import asyncio
 import heapq
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -103,6 +105,17 @@ class Scheduler:
     def has_pending_requests(self) -> bool:
         return self.queued > 0
 
+    def has_only_capped_hosts(self) -> bool:
+        """Whether requests are queued, but all for hosts that have given their share of pages."""
+        queues = (host for host in self.hosts.by_name.values() if host.queue)
+        return self.queued > 0 and all(host.allowance < 1 for host in queues)
+
+    @contextmanager
+    def together(self) -> Iterator[Job]:
+        """A job of no request's, whose results are published as one."""
+        yield (job := self._new_job())
+        self.settle(job)
+
     def is_backed_up(self) -> bool:
         """Whether results are arriving faster than they can be kept."""
         return False
@@ -137,11 +150,12 @@ class Scheduler:
             job.host.unsent -= 1
             job.host.contacted = True
 
-    def release(self, job: Job) -> None:
+    def release(self, job: Job, answered: bool = False) -> None:
         """The download is over, so the host may be given another request."""
         self.mark_sent(job)
         job.downloading = False
         job.host.leased -= 1
+        job.host.allowance -= answered
         self.hosts.offer(job.host, monotonic())
 
     def settle(self, job: Job) -> None:
@@ -186,6 +200,9 @@ class Scheduler:
         self._stats.inc_value(f"scheduler/enqueued/{place}")
         self.hosts.offer(host, monotonic())
         return host, entry
+
+    def _new_job(self) -> Job:
+        return Job()
 
     def _new_queue(self) -> RequestQueue:
         return RequestQueue()

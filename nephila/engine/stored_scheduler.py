@@ -14,8 +14,7 @@ import heapq
 import itertools
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from nephila.engine.dupefilter import RFPDupeFilter
@@ -136,12 +135,6 @@ class StoredScheduler(Scheduler):
             assert job.stage is not None
             job.stage.write_row("INSERT OR IGNORE INTO seeds VALUES {rows}", host, port)
 
-    @contextmanager
-    def together(self) -> Iterator[Job]:
-        """A job of no request's, whose results are published as one."""
-        yield (job := Job(stage=Stage(self._scratch)))
-        self.settle(job)
-
     async def begin_callback(self, job: Job) -> None:
         assert job.stage is not None
         if job.stage not in self.part_way:
@@ -250,6 +243,9 @@ class StoredScheduler(Scheduler):
         if admitted:
             stage.open_jobs += 1
             self._enqueue(request, (request, stage), "memory")
+
+    def _new_job(self) -> Job:
+        return Job(stage=Stage(self._scratch))
 
     def _new_queue(self) -> StoredQueue:
         return StoredQueue()

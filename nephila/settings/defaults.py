@@ -20,6 +20,7 @@ ADDONS: dict[str, int] = {}
 DOWNLOADER_MIDDLEWARES: dict[str, int | None] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {
     "nephila.middleware.offsite.OffsiteMiddleware": 50,
+    "nephila.middleware.urlfilter.UrlFilterMiddleware": 75,
     "nephila.middleware.robots.RobotsTxtMiddleware": 100,
     "nephila.middleware.httpauth.HttpAuthMiddleware": 300,
     "nephila.middleware.defaults.DownloadTimeoutMiddleware": 350,
@@ -29,14 +30,18 @@ DOWNLOADER_MIDDLEWARES_BASE = {
     "nephila.middleware.redirect.MetaRefreshMiddleware": 580,
     "nephila.middleware.compression.HttpCompressionMiddleware": 590,
     "nephila.middleware.redirect.RedirectMiddleware": 600,
+    "nephila.middleware.recrawl.RecrawlMiddleware": 650,
     "nephila.middleware.cookies.CookiesMiddleware": 700,
     "nephila.middleware.proxy.HttpProxyMiddleware": 750,
     "nephila.middleware.stats.DownloaderStats": 850,
     "nephila.middleware.httpcache.HttpCacheMiddleware": 900,
     "nephila.middleware.backoff.BackoffMiddleware": 950,
+    "nephila.middleware.login.LoginMiddleware": 970,
+    "nephila.middleware.replay.ReplayMiddleware": 990,
 }
 SPIDER_MIDDLEWARES: dict[str, int | None] = {}
 SPIDER_MIDDLEWARES_BASE = {
+    "nephila.middleware.planner.Planner": 10,
     "nephila.middleware.start.StartSpiderMiddleware": 25,
     "nephila.middleware.httperror.HttpErrorMiddleware": 50,
     "nephila.middleware.referer.RefererMiddleware": 700,
@@ -110,6 +115,8 @@ REFERRER_POLICY = "scrapy-default"
 COOKIES_ENABLED = True
 COOKIES_DEBUG = False
 COMPRESSION_ENABLED = True
+LOGIN_HEADERS: dict[str, str] = {}
+LOGIN_COOKIES_FILE = None
 HTTPAUTH_USER = ""
 HTTPAUTH_PASS = ""
 HTTPAUTH_DOMAIN = None
@@ -211,6 +218,7 @@ COMMIT_INTERVAL = 1.0
 ARCHIVE_RESPONSES = False
 REPLAY_DIR = None
 URL_FILTER = None
+RECRAWL_ENABLED = False
 RECRAWL_INTERVAL = 7 * 24 * 3600
 FETCHLIST = None
 

@@ -50,6 +50,7 @@ CREATE TABLE IF NOT EXISTS urls (
     state TEXT NOT NULL DEFAULT 'unfetched', depth INTEGER NOT NULL, parent INTEGER,
     score REAL NOT NULL DEFAULT 0, has_shared INTEGER NOT NULL DEFAULT 0,
     is_seed INTEGER NOT NULL DEFAULT 0, is_list INTEGER NOT NULL DEFAULT 0,
+    origin INTEGER NOT NULL,
     outcome TEXT, status INTEGER, reason TEXT, detail TEXT, tried_at REAL, fetched_at REAL,
     interval REAL, due_at REAL, digest TEXT, changed_at REAL,
     etag TEXT, last_modified TEXT, body_digest TEXT, archived INTEGER

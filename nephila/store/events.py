@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from nephila.http.origin import Origin
+
 
 class Seeded(NamedTuple):
     url: str
@@ -17,6 +19,7 @@ class Found(NamedTuple):
     urls: list[str]
     url: str | None = None
     by: str = "link"
+    origin: int = Origin.PUBLIC_PAGE.value
 
 
 class Attempt(NamedTuple):
@@ -28,7 +31,7 @@ class Attempt(NamedTuple):
     status: int | None = None
     reason: str | None = None
     detail: str | None = None
-    parent: str | None = None
+    is_of_link: bool | None = None  # a link to it was not followed, and no request was made
     request: str | None = None  # the fingerprint, unless it was a plain GET
     etag: str | None = None
     last_modified: str | None = None

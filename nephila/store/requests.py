@@ -5,10 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from nephila.http import Headers, Request
+from nephila.http.fingerprint import fingerprint
 from nephila.http.request import request_from_dict
+from nephila.http.urls import redact
 from nephila.store.codec import NotStorable, dumps, loads
 
 _DEFAULTS = {"method": "GET", "encoding": "utf-8"}
+
+
+def request_key(request: Request) -> bytes:
+    """Its fingerprint, whatever credentials its URL holds."""
+    return fingerprint(request.replace(url=redact(request.url)) if "@" in request.url else request)
 
 
 def pack_request(request: Request, spider: Any) -> bytes:

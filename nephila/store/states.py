@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from nephila.http.fingerprint import url_fingerprint
+from nephila.http.origin import Origin
 
 if TYPE_CHECKING:
     from nephila.store.events import Attempt
@@ -65,6 +66,7 @@ class UrlRecord:
     has_shared: bool = False  # a page divides its score among its links once
     is_seed: bool = False
     is_list: bool = False  # a sitemap or a feed
+    origin: int = Origin.PUBLIC_PAGE.value  # of the most trusted page that led to it
     outcome: str | None = None
     status: int | None = None
     reason: str | None = None  # the rule that refused it

@@ -14,9 +14,10 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any
 
+from nephila.http.origin import Origin
 from nephila.store.crawldb import execute_rows, position_of
 from nephila.store.events import Attempt, Content, Event, Found, Links, Seeded
-from nephila.store.states import DAY, Outcome, UrlRecord, url_key
+from nephila.store.states import DAY, Outcome, State, UrlRecord, url_key
 
 _NAMES = [field.name for field in fields(UrlRecord)]
 COLUMNS = ", ".join(_NAMES)
@@ -27,9 +28,12 @@ INSERT INTO urls ({COLUMNS}) VALUES {{rows}} ON CONFLICT (key) DO UPDATE
 SET {", ".join(f"{name} = excluded.{name}" for name in _NAMES[2:])}
 """
 _ADD = """
-INSERT INTO urls (key, url, depth, parent, is_list) VALUES {rows} ON CONFLICT (key) DO UPDATE
-SET depth = excluded.depth, parent = excluded.parent
-WHERE excluded.depth < depth AND excluded.parent IS NOT NULL
+INSERT INTO urls (key, url, depth, parent, is_list, origin) VALUES {rows}
+ON CONFLICT (key) DO UPDATE SET depth = min(depth, excluded.depth),
+    parent = iif(excluded.depth < depth, excluded.parent, parent),
+    is_list = is_list OR excluded.is_list, origin = min(origin, excluded.origin)
+WHERE excluded.parent IS NOT NULL
+    AND (excluded.depth < depth OR excluded.is_list > is_list OR excluded.origin < origin)
 """
 _LOAD = f"""
 SELECT json_group_array(json_array({COLUMNS})) FROM urls
@@ -80,9 +84,8 @@ class _Update:
     ) -> None:
         self._rules, self._segment_id = rules, segment_id
         self._subjects = {url_key(event.url) for event in events if event.url}
-        self._subjects |= {url_key(e.parent) for e in events if isinstance(e, Attempt) and e.parent}
         self._records = {record.key: record for record in _load(db, self._subjects)}
-        self._added: dict[int, tuple[Any, ...]] = {}
+        self._added: dict[tuple[Any, ...], tuple[Any, ...]] = {}
         self._gains: defaultdict[int, float] = defaultdict(float)
 
     def write(self, db: sqlite3.Connection) -> None:
@@ -97,6 +100,7 @@ class _Update:
         if event.interval is not None and (record.fetched_at is None or not record.is_seed):
             record.interval = event.interval
         record.is_seed, record.depth, record.parent = True, 0, None
+        record.origin = Origin.USER.value
 
     def found(self, event: Found) -> None:
         if not self._rules.adds_urls:
@@ -104,16 +108,13 @@ class _Update:
         source = self._record(event.url) if event.url else None
         depth = source.depth + (event.by == "link") if source else 0
         for url in event.urls:
-            self._add(url, depth, source.key if source else None, event.by == "list")
+            self._add(url, depth, source.key if source else None, event.by == "list", event.origin)
 
     def attempt(self, event: Attempt) -> None:
-        if url_key(event.url) not in self._records:
-            if event.parent:
-                self.found(Found([event.url], event.parent))
-            if not self._rules.adds_urls:
-                return
+        if not self._rules.adds_urls and url_key(event.url) not in self._records:
+            return
         record = self._record(event.url)
-        if event.parent and record.fetched_at is not None:
+        if event.is_of_link and record.state not in (State.UNFETCHED, State.REFUSED):
             return  # a link to it was not followed, which is no news about the page itself
         record.apply_attempt(event, self._rules.first_interval)
         if event.outcome == Outcome.PAGE and event.offset is not None and not event.is_revisit:
@@ -140,15 +141,20 @@ class _Update:
             record.score += self._gains.pop(key)
         return record
 
-    def _add(self, url: str, depth: int, parent: int | None, is_list: bool) -> None:
+    def _add(self, url: str, depth: int, parent: int | None, is_list: bool, origin: int) -> None:
         key = url_key(url)
         if key not in self._subjects:
-            if key not in self._added or depth < self._added[key][2]:
-                self._added[key] = (key, url, depth, parent, is_list)
+            self._added.setdefault(
+                (key, depth, is_list, origin), (key, url, depth, parent, is_list, origin)
+            )
         elif (record := self._records.get(key)) is None:
-            self._records[key] = UrlRecord(key, url, depth=depth, parent=parent, is_list=is_list)
-        elif depth < record.depth and parent is not None:
-            record.depth, record.parent = depth, parent
+            self._records[key] = UrlRecord(
+                key, url, depth=depth, parent=parent, is_list=is_list, origin=origin
+            )
+        elif parent is not None:
+            record.is_list, record.origin = record.is_list or is_list, min(record.origin, origin)
+            if depth < record.depth:
+                record.depth, record.parent = depth, parent
 
     def _share(self, record: UrlRecord, targets: set[int], score: float) -> None:
         targets.discard(record.key)

@@ -13,7 +13,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isal import igzip, igzip_lib, isal_zlib
+from isal import igzip, isal_zlib
 
 from nephila.exceptions import UsageError
 from nephila.http import Headers, Response
@@ -70,7 +70,7 @@ class Archive:
                 file.seek(offset)
                 while not member.eof and (data := file.read(1 << 16)):
                     parts.append(member.decompress(data))
-        except (OSError, igzip_lib.IsalError) as error:
+        except (OSError, isal_zlib.error) as error:  # type: ignore[misc]
             raise UsageError(f"Cannot read {path} at byte {offset}: {error}") from None
         if not member.eof:
             raise UsageError(f"{path} is damaged: it ends in the record at byte {offset}")

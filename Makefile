@@ -1,0 +1,44 @@
+# Each target sets up what it needs in a virtual environment of its own, inside the checkout.
+
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := Scripts
+else
+PYTHON ?= python3
+BIN := bin
+endif
+
+RUN := .venv/$(BIN)
+WITH_SCRAPY := .venv-scrapy/$(BIN)
+
+.PHONY: demo test lint differential roughweb benchmark
+
+demo: .venv/installed
+	$(RUN)/python examples/demo/demo.py
+
+test: .venv/installed-dev
+	$(RUN)/python -m pytest -q -n auto
+
+lint: .venv/installed-dev
+	$(RUN)/ruff check .
+	$(RUN)/ruff format --check .
+	$(RUN)/mypy
+	$(RUN)/lint-imports
+
+# The same spiders under Scrapy and under Nephila.
+differential: .venv/installed-dev .venv-scrapy/installed
+	SCRAPY_PYTHON=$(abspath $(WITH_SCRAPY))/python $(RUN)/python -m pytest -q tests/differential
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(RUN)/python -m pip install --quiet --editable .
+	@echo > $@
+
+.venv/installed-dev: .venv/installed
+	$(RUN)/python -m pip install --quiet --editable ".[dev]"
+	@echo > $@
+
+.venv-scrapy/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-scrapy
+	$(WITH_SCRAPY)/python -m pip install --quiet --editable ".[compare]"
+	@echo > $@

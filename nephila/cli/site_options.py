@@ -1,0 +1,63 @@
+"""The options that `crawl SEED` and `fetch` share, and the settings that they stand for."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from typing import TYPE_CHECKING, Any
+
+from nephila.cli.arguments import duration
+from nephila.cli.command import Options, at_least_one
+from nephila.exceptions import UsageError
+
+if TYPE_CHECKING:
+    from nephila.steps.options import CrawlOptions
+
+_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([^\r\n\0]*)", re.ASCII)
+
+
+def add_fetching_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("fetching a site").add_argument
+    add("--threads", "-threads", type=at_least_one, metavar="N", help="requests at a time")
+    add("--filter", metavar="FILE", help="+ and - rules for URLs, as in crawl-urlfilter.txt")
+    add("--user-dict", metavar="FILE", help="more Chinese words, in jieba's format")
+    add("--max-time", type=duration, metavar="TIME", help="stop, resumably, after such as 30m")
+    add("--max-pages-per-host", type=at_least_one, metavar="N", help="in this run; resumable")
+    add("--header", action="append", default=[], metavar="'NAME: VALUE'", help="for seeds' hosts")
+    add("--cookies", metavar="FILE", help="a cookies.txt to log in with")
+
+
+def check_fetching_options(opts: Options) -> None:
+    """Read the files now, so that a mistake in one leaves no directory behind."""
+    if opts.filter:
+        from nephila.store.urlfilter import UrlFilter
+
+        UrlFilter.from_file(opts.filter)
+    if opts.cookies:
+        from pathlib import Path
+
+        from nephila.middleware.login import read_cookies
+
+        read_cookies(Path(opts.cookies))
+    _headers(opts.header)
+
+
+def fetching_settings(opts: Options, remembered: CrawlOptions) -> dict[str, Any]:
+    settings = {
+        "CONCURRENT_REQUESTS": remembered.threads,
+        "RECRAWL_INTERVAL": remembered.interval,
+        "URL_FILTER": opts.filter,
+        "USER_DICT": opts.user_dict,
+        "CLOSESPIDER_TIMEOUT": opts.max_time,
+        "CLOSESPIDER_PAGECOUNT_PER_HOST": opts.max_pages_per_host,
+        "LOGIN_HEADERS": _headers(opts.header),
+        "LOGIN_COOKIES_FILE": opts.cookies,
+    }
+    return {name: value for name, value in settings.items() if value}
+
+
+def _headers(lines: list[str]) -> dict[str, str]:
+    matches = [_HEADER.fullmatch(line.strip()) for line in lines]
+    if not all(matches):
+        raise UsageError("--header takes one line, such as 'Authorization: Bearer TOKEN'")
+    return {match[1]: match[2] for match in matches if match}

@@ -1,0 +1,177 @@
+"""What a SiteSpider with a crawl directory fetches beyond its seeds and their links.
+
+Whenever the spider falls idle, the planner commits and asks the crawl database what comes next:
+the sitemaps and feeds it knows, then what is due. With `depth` or `top_n` it also holds links back,
+and hands out the best of them a level at a time.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Self
+
+from nephila import signals
+from nephila.engine.spider_chain import BaseSpiderMiddleware
+from nephila.exceptions import NotConfigured
+from nephila.http import Request, Response
+from nephila.http.origin import Origin
+from nephila.http.urls import redact, split_url
+from nephila.spiders.recent import RecentDict
+
+if TYPE_CHECKING:
+    from nephila.store.choosing import Wanted
+    from nephila.store.states import UrlRecord
+
+logger = logging.getLogger(__name__)
+
+TRAILS_REMEMBERED = 50_000
+
+
+class Planner(BaseSpiderMiddleware):
+    state_name = "planner"
+
+    def __init__(self, crawler: Any) -> None:
+        from nephila.store.choosing import seeds_and_lists
+        from nephila.store.urlfilter import stored_filter
+
+        super().__init__(crawler)
+        self._spider = spider = crawler.spider
+        self._filter = stored_filter(crawler.directory)
+        self._is_step = bool(crawler.settings["FETCHLIST"])
+        self._by_level = bool(spider.depth or spider.top_n)
+        self._progress = {"round": 0, "level": 1}
+        self._has_asked_lists = self._is_done = False
+        self._trails: RecentDict[str, list[Any]] = RecentDict(TRAILS_REMEMBERED, list)
+        self._answered: set[str] = set()
+        self._given = list(spider.seeds)
+        with closing(crawler.directory.connect()) as db:
+            spider.add_seeds((r.url, r.score) for r in seeds_and_lists(db) if r.is_seed)
+        crawler.signals.connect(self._on_opened, signals.spider_opened)
+        if not self._is_step:
+            crawler.signals.connect(self._on_idle, signals.spider_idle)
+            crawler.signals.connect(self._on_closed, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        if crawler.directory is None or not crawler.settings.getbool("RECRAWL_ENABLED"):
+            raise NotConfigured
+        return cls(crawler)
+
+    def saved_state(self) -> dict[str, int]:
+        return self._progress
+
+    def restore_state(self, state: dict[str, int]) -> None:
+        self._progress = state
+
+    def process_spider_input(self, response: Response, spider: Any = None) -> None:
+        if response.status < 400:
+            self._answered.add(_site_of(response.url))
+
+    def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
+        """Hold a link back, unless it is a request that its URL alone cannot stand for."""
+        if response is None or not (self._by_level or self._is_step):
+            return request
+        if request.callback or request.dont_filter or request.method != "GET":
+            return request
+        if "level" not in request.meta or request.meta.get("revisit"):
+            return request
+        self.crawler.engine.record_found([request.url])
+        if trail := request.meta.get("trail"):
+            self._trails.use(request.url)[:] = trail
+        return None
+
+    @property
+    def _scheduler(self) -> Any:
+        return self.crawler.engine.scheduler
+
+    def _on_opened(self) -> None:
+        from nephila.store.events import Seeded
+
+        if self._progress["round"] != self._scheduler.round.number:
+            self._progress = {"round": self._scheduler.round.number, "level": 1}
+        engine = self.crawler.engine
+        with engine.together():
+            engine.stage.events += [Seeded(redact(url), *rest) for url, *rest in self._given]
+
+    def _on_idle(self) -> None:
+        if not self._is_done:
+            self.crawler.engine.add_source(self._plan())
+
+    async def _plan(self) -> None:
+        from nephila.store import choosing
+
+        await self.crawler.commit()
+        engine, db, level = self.crawler.engine, self._scheduler.db, self._progress["level"]
+        if not self._has_asked_lists:
+            self._has_asked_lists = True
+            lists = [r for r in choosing.seeds_and_lists(db) if r.is_list and r.status != 404]
+            for request in self._requests(lists):
+                engine.crawl(request)
+        elif not self._by_level:
+            self._is_done = True
+            for records in choosing.in_order_found(db, self._wanted(math.inf)):
+                for request in self._requests(records):
+                    engine.crawl(request)
+                await engine.wait_for_room()
+        elif level < (self._spider.depth or math.inf) and self._goes_deeper(level):
+            with closing(self.crawler.directory.connect()) as reader, engine.together():
+                best = self._requests(choosing.best_first(reader, self._wanted(level + 1)))
+                count = 0
+                for count, request in enumerate(islice(best, self._spider.top_n or None), 1):  # noqa: B007
+                    engine.crawl(request)
+                self._progress["level"] += 1
+            self._is_done = not count
+            if count:
+                logger.info("Level %s: %s URLs", level + 1, f"{count:,}")
+        else:
+            self._is_done = True
+
+    def _goes_deeper(self, level: int) -> bool:
+        """With `top_n` alone, the crawl ends where the site does, whatever each level left out."""
+        query = "SELECT 1 FROM urls WHERE depth >= ? AND state <> 'refused' LIMIT 1"
+        return bool(self._spider.depth or self._scheduler.db.execute(query, (level,)).fetchall())
+
+    def _wanted(self, levels: float) -> Wanted:
+        from nephila.store.choosing import Wanted
+
+        return Wanted(
+            now=time.time(),
+            tried_before=self._scheduler.round.began_at,
+            levels=levels,
+            refresh=self._spider.refresh,
+            retry_failed=self._spider.retry_failed,
+            retry_refused=True,
+        )
+
+    def _requests(self, records: Iterable[UrlRecord]) -> Iterator[Request]:
+        for record in records:
+            if record.is_list or self._filter is None or self._filter(record.url):
+                request = self._spider.request_for(record.url, record.depth + 1, record.is_list)
+                if request is not None:
+                    request.origin = Origin(record.origin)
+                    request.meta["crawl_score"] = record.score
+                    if trail := self._trails.pop(record.url, None):
+                        request.meta["trail"] = trail
+                    yield request
+
+    def _on_closed(self, reason: str) -> None:
+        from nephila.store.freshness import describe_freshness, silent_seeds
+
+        if reason != "finished":
+            return
+        db, began_at = self._scheduler.db, self._scheduler.round.began_at
+        logger.info("%s", describe_freshness(db, began_at, time.time()))
+        silent = {_site_of(url): cause for url, cause in silent_seeds(db, began_at)}
+        for site, cause in islice(
+            ((s, c) for s, c in silent.items() if s not in self._answered), 20
+        ):
+            logger.warning("%s gave nothing: %s", site, cause)
+
+
+def _site_of(url: str) -> str:
+    return split_url(url).authority.removeprefix("www.")

@@ -1,0 +1,38 @@
+"""Answers every request from the archive in REPLAY_DIR, so that nothing goes to the network."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from nephila import signals
+from nephila.exceptions import NotConfigured, RequestRefused, UsageError
+from nephila.http import Request, Response
+
+
+class ReplayMiddleware:
+    def __init__(self, path: str) -> None:
+        from nephila.store import CrawlDirectory
+        from nephila.store.replay import Answers
+
+        self._path = path
+        self._answers = Answers(CrawlDirectory.open(path))
+        if self._answers.is_empty:
+            raise UsageError(f"{path} has no archive; crawl with -s ARCHIVE_RESPONSES=True first")
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        if not (path := crawler.settings["REPLAY_DIR"]):
+            raise NotConfigured
+        middleware = cls(path)
+        crawler.signals.connect(middleware._answers.close, signals.engine_stopped)
+        return middleware
+
+    def process_request(self, request: Request, spider: Any = None) -> Response | None:
+        if request.url.startswith(("file:", "data:")):
+            return None
+        if (response := self._answers.to(request)) is None:
+            if request.url.endswith("/robots.txt"):
+                return Response(request.url, 404)  # what it forbade was never archived
+            raise RequestRefused(f"{self._path} has no answer to it (--replay)", "not archived")
+        response.flags.append("cached")
+        return response

@@ -1,0 +1,44 @@
+"""Applies a URL filter file: the one in URL_FILTER, or the one the crawl directory remembers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from nephila import signals
+from nephila.exceptions import NotConfigured, RequestRefused
+from nephila.http.request import NO_CALLBACK, Request
+from nephila.http.urls import normalize_url
+from nephila.middleware.base import web_parts
+
+if TYPE_CHECKING:
+    from nephila.store.urlfilter import UrlFilter
+
+
+class UrlFilterMiddleware:
+    def __init__(self, url_filter: UrlFilter) -> None:
+        self.url_filter = url_filter
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        path = crawler.settings["URL_FILTER"]
+        if not path and crawler.directory is None:
+            raise NotConfigured
+        from nephila.store.urlfilter import UrlFilter, remember_filter
+
+        if crawler.directory is None:
+            url_filter: UrlFilter | None = UrlFilter.from_file(path)
+        else:
+            url_filter = remember_filter(crawler.directory, path or None)
+        if url_filter is None:
+            raise NotConfigured
+        middleware = cls(url_filter)
+        crawler.signals.connect(middleware.process_request, signals.request_scheduled)
+        return middleware
+
+    def process_request(self, request: Request, spider: Any = None) -> None:
+        """Asked as a request is queued, and again as it leaves in case the filter has changed."""
+        is_page = request.callback is not NO_CALLBACK and not request.meta.get("is_list")
+        if is_page and web_parts(request.url):
+            objection = self.url_filter.objection(normalize_url(request.url))
+            if objection is not None:
+                raise RequestRefused(f"{objection} (--filter)", "filter")

@@ -1,0 +1,24 @@
+"""`updatedb`: applying what `fetch` wrote to the crawl database."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from nephila.steps.options import stored_options
+from nephila.store import CrawlDirectory
+from nephila.store.updating import apply_segments
+from nephila.store.urlfilter import remember_filter
+from nephila.store.urls import Rules
+
+
+def updatedb(
+    path: str | Path, adds_urls: bool = True, url_filter: str | Path | None = None
+) -> tuple[list[str], int]:
+    """The names of the segments applied, and how many URLs they added."""
+    with CrawlDirectory.acquire(path, None) as directory:
+        remember_filter(directory, url_filter)
+        last_id = "SELECT coalesce(max(id), 0) FROM urls"
+        [(before,)] = directory.writer.execute(last_id)
+        names = apply_segments(directory, Rules(stored_options(directory).interval, adds_urls))
+        [(after,)] = directory.writer.execute(last_id)
+    return names, after - before

@@ -1,0 +1,35 @@
+"""What a round changed, and when the next is worth running."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator
+from datetime import datetime
+
+from nephila.store.urls import select_urls
+
+_COUNTS = """
+SELECT count(digest), total(digest IS NOT NULL AND changed_at >= :since),
+    total(state = 'gone' AND fetched_at IS NOT NULL AND tried_at >= :since),
+    total(state = 'unfetched' OR state = 'refused' AND reason = 'depth'),
+    min(due_at) FILTER (WHERE state = 'fetched' AND NOT is_list)
+FROM urls
+"""
+
+
+def describe_freshness(db: sqlite3.Connection, since: float, now: float) -> str:
+    [(held, changed, gone, left, due_at)] = db.execute(_COUNTS, {"since": since})
+    text = f"Pages held: {held:,} ({changed:,.0f} new or changed, {gone:,.0f} gone)"
+    if left:
+        text += f"; {left:,.0f} known URLs are left unfetched"
+    if due_at is not None:
+        when = "now" if due_at <= now else f"{datetime.fromtimestamp(due_at):%Y-%m-%d %H:%M}"
+        text += f"; the next page is due {when}"
+    return text
+
+
+def silent_seeds(db: sqlite3.Connection, since: float) -> Iterator[tuple[str, str]]:
+    """The seeds that were asked for in vain, each with the cause."""
+    clause = "WHERE (is_seed OR is_list) AND is_seed AND tried_at >= ? AND outcome IN (?, ?, ?)"
+    for seed in select_urls(db, clause, (since, "error", "refusal", "not found")):
+        yield seed.url, seed.detail or f"status {seed.status}"

@@ -1,0 +1,57 @@
+"""Finding the archived answer to a request."""
+
+from __future__ import annotations
+
+import sqlite3
+
+from nephila.http import Request, Response
+from nephila.http.fingerprint import url_fingerprint
+from nephila.store.crawldb import position_of, split_position
+from nephila.store.directory import CrawlDirectory
+from nephila.store.requests import request_key
+from nephila.store.states import Outcome
+from nephila.store.warc import Archive
+
+# An error page does not displace a page that was fetched before it.
+_NOTE = """
+INSERT INTO answers VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+SET position = excluded.position, status = excluded.status, location = excluded.location,
+    is_error = excluded.is_error
+WHERE excluded.is_error <= is_error
+"""
+
+
+class Answers:
+    """The newest answer to each request, indexed in a temporary database."""
+
+    def __init__(self, directory: CrawlDirectory) -> None:
+        self._db = sqlite3.connect("")
+        self._db.execute(
+            "CREATE TABLE answers (key PRIMARY KEY, position, status, location, is_error)"
+        )
+        self.is_empty = True
+        for place, _, attempt in directory.journal.read("attempt"):
+            position, location = None, None
+            if "offset" in attempt and not attempt.get("is_revisit"):
+                position = position_of(split_position(place)[0], attempt["offset"])
+                self.is_empty = False
+            elif attempt["outcome"] != Outcome.REDIRECT or not (location := attempt.get("detail")):
+                continue
+            given = attempt.get("request")
+            key = bytes.fromhex(given) if given else url_fingerprint(attempt["url"])
+            is_error = attempt["outcome"] == Outcome.ERROR
+            self._db.execute(_NOTE, (key, position, attempt.get("status"), location, is_error))
+        self._archive = Archive(directory)
+
+    def to(self, request: Request) -> Response | None:
+        query = "SELECT position, status, location FROM answers WHERE key = ?"
+        row = self._db.execute(query, (request_key(request),)).fetchone()
+        if row is None:
+            return None
+        position, status, location = row
+        if position is None:
+            return Response(request.url, status or 302, {"Location": location})
+        return self._archive.response(position).replace(url=request.url)
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,57 @@
+"""A user's spider, stopped in every way, ends with each item exactly once."""
+
+import os
+import random
+import signal
+import subprocess
+
+import pytest
+
+from tests.resume import trial
+
+posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
+
+
+def finish(site, folder):
+    done = subprocess.run(trial.command(site), cwd=folder, capture_output=True, timeout=100)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_kills_at_random_moments(web, tmp_path, seed):
+    site, rng = trial.serve(web), random.Random(seed)
+    for _ in range(4):
+        requests, pause = rng.randint(1, 60), rng.random() * 0.03
+        trial.interrupt(trial.command(site), tmp_path, site, requests, pause=pause)
+    finish(site, tmp_path)
+    trial.assert_whole(tmp_path)
+
+
+@posix
+def test_ctrl_c_stops_cleanly_and_loses_no_work(web, tmp_path):
+    site = trial.serve(web)
+    press = lambda process: process.send_signal(signal.SIGINT)  # noqa: E731
+    assert trial.interrupt(trial.command(site), tmp_path, site, 40, press) == 130
+    assert len(site.hits) < 150
+    finish(site, tmp_path)
+    trial.assert_whole(tmp_path)
+
+
+@posix
+def test_a_full_disk_is_one_line_and_the_crawl_resumes(web, tmp_path):
+    import resource
+
+    site = trial.serve(web)
+    full = subprocess.run(
+        trial.command(site),
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=100,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)),
+    )
+    assert full.returncode == 1
+    assert "the same command resumes" in full.stderr
+    assert "Traceback" not in full.stderr
+    finish(site, tmp_path)
+    trial.assert_whole(tmp_path)
