@@ -20,7 +20,7 @@ from nephila.store.choices import Choices
 from nephila.store.crawldb import read_fact, transaction, write_facts
 from nephila.store.derived import run_phase, writing
 from nephila.store.directory import CrawlDirectory
-from nephila.store.linkdb import LinkDb, open_derived, unpack_keys
+from nephila.store.linkdb import LinkDb, journal_end, open_derived, unpack_keys
 from nephila.store.links import anchor_text
 from nephila.store.pages import read_pages
 
@@ -44,11 +44,10 @@ def indexing(directory: CrawlDirectory) -> Iterator[Indexer]:
     with ExitStack() as held:
         links = held.enter_context(writing(directory))
         writer = held.enter_context(IndexWriter(folder, Choices.load(directory).user_words))
-        mark = read_fact(links.db, "mark", 0)
         ledger = open_derived(
             folder / "ledger.sqlite",
             _LEDGER,
-            lambda db: not writer.is_empty and read_fact(db, "mark", 0) <= mark,
+            lambda db: not writer.is_empty and read_fact(db, "mark", 0) <= journal_end(directory),
         )
         held.enter_context(closing(ledger))
         if not writer.is_empty and not ledger.execute("SELECT 1 FROM documents").fetchone():

@@ -21,7 +21,7 @@ _MAX_RANK_GAIN = 0.1
 _NEGLIGIBLE_SHARE = 0.3
 _COMMON_PAGES = 50
 # Past this many postings a query's commonest phrases, which weigh least, are not scored.
-_MAX_POSTINGS = 400_000
+_MAX_POSTINGS = 250_000
 _PHRASE_COST = 4
 
 

@@ -63,7 +63,9 @@ class Searcher:
                     f"There is no search index in {self._folder.parent}. "
                     "Make one with: nephila crawl URL --dir DIR"
                 ) from None
-            except (OSError, ValueError) as error:
+            except OSError as error:
+                raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
+            except ValueError as error:
                 raise UsageError(
                     f"Cannot read the index {self._folder} ({error}). "
                     "Rebuild it with: nephila index DIR"

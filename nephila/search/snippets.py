@@ -11,7 +11,8 @@ Span = tuple[int, int]
 
 _WIDTH = 200  # in Latin letters; a character of an unspaced script counts as two
 _ENOUGH_READ = 20_000  # characters, after which a passage with any match will do
-_PASSAGE = re.compile(r".{1,600}\w{0,100}", re.DOTALL)
+_PASSAGE_LENGTH = 600
+_PASSAGE = re.compile(rf".{{1,{_PASSAGE_LENGTH}}}\w{{0,100}}", re.DOTALL)
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _SENTENCE_END = re.compile(r"[。！？；]|[.!?] ")
 _LETTER = f"[^\\W_{UNSPACED}]"
@@ -66,6 +67,8 @@ class Highlighter:
         return before + passage[left:right] + after, _merge(spans)
 
     def _best_passage(self, text: str) -> Span:
+        if len(text) <= _PASSAGE_LENGTH + _WIDTH:
+            return 0, len(text)
         wanted = len(self._literals) + len(self._stems)
         best, most = (0, 0), 0
         for passage in _PASSAGE.finditer(text):
@@ -82,7 +85,7 @@ class Highlighter:
             start = folded.find(literal)
             while start >= 0:
                 end = start + len(literal)
-                if not (_splits_word(folded, start) or _splits_word(folded, end)):
+                if not (literal.isascii() and _splits_word(folded, start)):
                     yield _Match(start, end, literal)
                 start = folded.find(literal, end)
         for beginning in self._beginning.finditer(folded) if self._beginning else ():

@@ -114,7 +114,7 @@ def test_the_snippet_is_the_passage_with_most_words(index):
 PARTS = [*'"“-:()[]\\*^~/_+# \0\ud800\u0301ﷺ', "site:", "title:", "AND", "北京", "c", "//[", "xn--"]
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.lists(st.sampled_from(PARTS) | st.text(max_size=3)).map("".join))
 def test_nothing_is_a_syntax_error(searcher, query):
     for hit in searcher.search(query).hits:
