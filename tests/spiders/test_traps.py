@@ -146,6 +146,10 @@ CALENDARS = {
     "day with noise": by_day("/calendar/%Y-%m-%d", extra=with_noise),
     "counter shown as a date": by_counter("/x/{}", "%B %d, %Y"),
     "counter named like a page number": by_counter("/x?offset={}", "Page {} - %Y-%m-%d"),
+    "counter shown as a short month": (
+        lambda target: (["{}-{}".format(*month_of(n := int(target[3:])))], [f"/x/{n + 1}"]),
+        "/x/0",
+    ),
     "counter of days": by_counter("/x?n={}", "Day {}"),
     "counter of a calendar": by_counter("/calendar?page={}", "Page {}"),
     "counter under a calendar's title": by_counter("/x/{}", "Calendar, sheet {}"),
