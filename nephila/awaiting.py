@@ -7,8 +7,17 @@ users' code may await either kind, so whatever a user's hook returns goes throug
 from __future__ import annotations
 
 import asyncio
+import functools
 import types
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Coroutine, Generator, Iterator
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterator,
+)
 from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
@@ -84,6 +93,11 @@ def as_deferred(value: Any) -> Any:
     if isinstance(value, Deferred) or not is_pending(value):
         return value
     return Deferred.fromFuture(spawn(resolve(value)))
+
+
+def deferred_f_from_coro_f(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a coroutine function return a Deferred."""
+    return functools.wraps(function)(lambda *args, **kwargs: as_deferred(function(*args, **kwargs)))
 
 
 def as_future(deferred: Awaitable[T]) -> asyncio.Future[T]:

@@ -1,23 +1,33 @@
-"""Scrapy's module names, as one table onto Nephila's own."""
+"""Scrapy's module names, as one table onto Nephila's own.
+
+`python -m nephila.compat SCRIPT [ARGUMENT...]` runs a script that was written for Scrapy.
+"""
 
 from __future__ import annotations
 
 import importlib.machinery
 import sys
+from collections.abc import Iterator
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 SCRAPY_VERSION = (2, 19, 0)
 
-# A module under `scrapy`, and the modules under `nephila` whose names it has.
+# A module under `scrapy`, and the modules under `nephila` whose names it has (@: a library's).
 MODULES = {
     "": "http items spiders http.selector",
     "cmdline": "cli.dispatch",
     "commands": "cli.command",
     "commands.crawl": "cli.crawl",
     "commands.runspider": "cli.runspider",
+    "core.downloader": "engine.downloader",
+    "core.downloader.handlers.base": "engine.downloader.handler",
+    "core.downloader.handlers.datauri": "engine.downloader.local",
+    "core.downloader.handlers.file": "engine.downloader.local",
+    "core.downloader.handlers.http": "engine.downloader.http",
     "core.downloader.handlers.http11": "engine.downloader.http exceptions",
+    "core.engine": "engine.engine",
     "crawler": "engine.crawler engine.runner",
     "downloadermiddlewares.cookies": "middleware.cookies",
     "downloadermiddlewares.defaultheaders": "middleware.defaults",
@@ -36,6 +46,7 @@ MODULES = {
     "exceptions": "exceptions",
     "exporters": "feeds.exporters",
     "extensions.closespider": "extensions.closespider",
+    "extensions.feedexport": "feeds",
     "extensions.httpcache": "middleware.httpcache",
     "extensions.logstats": "extensions.logstats",
     "extensions.throttle": "extensions.throttle",
@@ -55,8 +66,9 @@ MODULES = {
     "linkextractors": "http.linkextractor",
     "linkextractors.lxmlhtml": "http.linkextractor",
     "loader": "http.loader",
+    "loader.processors": "@itemloaders.processors",
     "logformatter": "engine.logformatter",
-    "pipelines.files": "pipelines.files",
+    "pipelines.files": "pipelines.files pipelines.media",
     "pipelines.images": "pipelines.images",
     "pipelines.media": "pipelines.media",
     "responsetypes": "http.responsetypes",
@@ -64,6 +76,7 @@ MODULES = {
     "selector.unified": "http.selector",
     "settings": "settings",
     "settings.default_settings": "settings.defaults",
+    "shell": "cli.console",
     "signalmanager": "signals",
     "signals": "signals",
     "spiderloader": "spiders.loader",
@@ -78,61 +91,97 @@ MODULES = {
     "spiders.feed": "spiders.feed",
     "spiders.sitemap": "spiders.sitemap http.sitemaps",
     "statscollectors": "engine.stats",
+    "utils.conf": "cli.command project",
+    "utils.curl": "http.curl",
+    "utils.datatypes": "http.headers",
     "utils.defer": "awaiting",
     "utils.httpobj": "http.urls",
-    "utils.log": "log",
+    "utils.iterators": "spiders.feed",
+    "utils.log": "log spiders.base",
     "utils.misc": "components utils",
     "utils.project": "project",
     "utils.python": "utils",
     "utils.reactor": "engine.reactor",
-    "utils.request": "http.fingerprint http.request",
-    "utils.response": "http.response",
+    "utils.request": "http.fingerprint http.request http.curl",
+    "utils.response": "http.response cli.console",
     "utils.serialize": "feeds.exporters",
     "utils.sitemap": "http.sitemaps",
     "utils.spider": "spiders.loader spiders.base",
-    "utils.url": "http.urls",
+    "utils.url": "http.urls @w3lib.url",
 }
 # Scrapy's name, and ours where it differs.
 RENAMED = {
-    "ScrapyCommand": "Command",
+    "BaseRunSpiderCommand": "SpiderCommand",
+    "DataURIDownloadHandler": "DataHandler",
+    "ExecutionEngine": "Engine",
+    "FileDownloadHandler": "FileHandler",
     "HTTP11DownloadHandler": "HttpHandler",
+    "HTTPDownloadHandler": "HttpHandler",
     "LxmlLinkExtractor": "LinkExtractor",
+    "ScrapyCommand": "Command",
+    "arglist_to_dict": "pairs",
     "deferred_from_coro": "as_deferred",
     "deferred_to_future": "as_future",
-    "maybe_deferred_to_future": "as_future",
     "ensure_awaitable": "resolve",
-    "walk_modules": "walk_modules_iter",
+    "maybe_deferred_to_future": "as_future",
+    "verify_installed_reactor": "install_reactor",
 }
-# What to use in place of a module that Nephila lacks, and of everything under it.
+# What to use in place of a name that Nephila lacks, and of everything under it.
 ALTERNATIVES = {
     "conf": "use crawler.settings, or scrapy.utils.project.get_project_settings()",
     "contracts": "test callbacks with pytest, on an HtmlResponse that you build",
     "contrib": "Scrapy removed it too: leave 'contrib.' out, as in scrapy.spiders",
     "core": "use crawler.engine; DUPEFILTER_CLASS and DOWNLOAD_HANDLERS replace its parts",
+    "dupefilter": "use scrapy.dupefilters",
+    "exporters": "subclass BaseItemExporter, and name it in FEED_EXPORTERS",
     "extensions.feedexport": "use the FEEDS setting, which writes local files",
     "extensions.telnet": "Nephila opens no port; remove the import",
-    "loader.processors": "use itemloaders.processors",
+    "linkextractors": "use scrapy.linkextractors.LinkExtractor",
     "log": "use spider.logger, or the logging module",
     "mail": "use smtplib",
     "pqueues": "Nephila always favours the least busy host; remove the import",
-    "shell": "use the command `nephila shell URL`, or breakpoint()",
-    "spider": "use scrapy.spiders",
+    "selector": "use scrapy.Selector, or response.xpath() and response.css()",
+    "spider": "use scrapy.spiders.Spider",
     "spidermiddlewares.offsite": "use scrapy.downloadermiddlewares.offsite",
+    "spiders.BaseSpider": "use scrapy.Spider",
+    "spiders.init": "await self.crawler.engine.download_async(request) in start()",
     "squeues": 'set SCHEDULER_MEMORY_QUEUE and SCHEDULER_DISK_QUEUE to "fifo" or "lifo"',
+    "utils.asyncio": "use asyncio itself, which is always running",
+    "utils.gz": "use the gzip module",
+    "utils.job": 'use settings["JOBDIR"]',
+    "utils.markup": "use w3lib.html",
+    "utils.misc.create_instance": "use scrapy.utils.misc.build_from_crawler()",
+    "utils.misc.md5sum": "use hashlib.file_digest()",
     "utils.reqser": "use Request.to_dict() and scrapy.utils.request.request_from_dict()",
+    "utils.request.request_fingerprint": "use scrapy.utils.request.fingerprint(request).hex()",
+    "utils.test": "use nephila.crawl(), or scrapy.crawler.Crawler(spider_class, settings)",
     "xlib": "use crawler.signals.connect()",
 }
+# Components that settings may turn on to no effect: the engine does their work, or none does.
+PART_OF_THE_ENGINE = {
+    "scrapy.extensions.corestats.CoreStats",
+    "scrapy.extensions.feedexport.FeedExporter",
+    "scrapy.extensions.logcount.LogCount",
+    "scrapy.extensions.spiderstate.SpiderState",
+}
+LEFT_OUT = {
+    "scrapy.downloadermiddlewares.ajaxcrawl.AjaxCrawlMiddleware",
+    "scrapy.extensions.memdebug.MemoryDebugger",
+    "scrapy.extensions.memusage.MemoryUsage",
+    "scrapy.extensions.periodic_log.PeriodicLog",
+    "scrapy.extensions.telnet.TelnetConsole",
+    "scrapy.spidermiddlewares.metacopy.MetaCopyDetectionMiddleware",
+    "scrapy.spidermiddlewares.offsite.OffsiteMiddleware",
+}
 _OTHERWISE = "docs/coming-from-scrapy.md lists what to use instead"
+_REACTOR = "twisted.internet.reactor"
 
 _modules: dict[str, ModuleType] = {}
 _hidden: list[bool] = []
 
 
 def install() -> None:
-    """Make `import scrapy` mean Nephila, and install the reactor. Call it before users' imports."""
-    from nephila.engine.reactor import process_reactor
-
-    process_reactor()
+    """Make `import scrapy` mean Nephila, and Twisted's reactor the asyncio one. Call it first."""
     if not _hidden:
         _hidden.append(importlib.machinery.PathFinder.find_spec("scrapy") is not None)
         for name in [name for name in sys.modules if _path_of(name) is not None]:
@@ -166,25 +215,33 @@ class _StandIn(ModuleType):
             self.__version__ = ".".join(map(str, SCRAPY_VERSION))
 
     def __getattr__(self, name: str) -> Any:
-        path = _path_of(self.__name__) or ""
-        homes = (import_module(f"nephila.{home}") for home in MODULES.get(path, "").split())
+        path = f"{_path_of(self.__name__)}.{name}".lstrip(".")
         if name == "__all__":
-            names = (getattr(home, "__all__", None) or vars(home) for home in homes)
-            return [public for group in names for public in group if not public.startswith("_")]
+            return [public for home in self._homes() for public in _public_names(home)]
         if not name.startswith("__"):
-            if _is_provided(f"{path}.{name}".lstrip(".")):
-                return import_module(f"{self.__name__}.{name}")
-            for home in homes:
+            if _is_provided(path):
+                return import_module(f"scrapy.{path}")
+            for home in self._homes():
                 for ours in (name, RENAMED.get(name, name)):
                     if hasattr(home, ours):
                         setattr(self, name, value := getattr(home, ours))
                         return value
-        raise AttributeError(_explain_missing(f"{self.__name__}.{name}", path))
+        # `from ... import` goes on to look for a module of that name, and gets this advice again.
+        raise AttributeError(_explain_missing(f"scrapy.{path}", path))
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *self.__all__})
+
+    def _homes(self) -> Iterator[ModuleType]:
+        for home in MODULES.get(_path_of(self.__name__) or "", "").split():
+            yield import_module(home[1:] if home[0] == "@" else f"nephila.{home}")
 
 
 class _Finder:
+    """Also installs the reactor when it is first imported, so that no command pays for it idly."""
+
     def find_spec(self, name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
-        if stand_in(name) is None:
+        if name != _REACTOR and stand_in(name) is None:
             return None
         return importlib.machinery.ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
@@ -192,7 +249,14 @@ class _Finder:
         return stand_in(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        pass
+        if module.__name__ == _REACTOR:
+            del sys.modules[_REACTOR]
+            import_module("nephila.engine.reactor").install_reactor()
+
+
+def _public_names(module: ModuleType) -> list[str]:
+    names = getattr(module, "__all__", None) or vars(module)
+    return [name for name in names if not name.startswith("_")]
 
 
 def _path_of(name: str) -> str | None:
@@ -208,3 +272,19 @@ def _explain_missing(name: str, path: str) -> str:
     matches = [known for known in ALTERNATIVES if f"{path}.".startswith(f"{known}.")]
     advice = ALTERNATIVES[max(matches, key=len)] if matches else _OTHERWISE
     return f"Nephila stands in for Scrapy and does not provide {name}: {advice}"
+
+
+def _run_script() -> None:
+    import runpy
+    from pathlib import Path
+
+    del sys.argv[0]
+    if not (sys.argv and Path(sys.argv[0]).is_file()):
+        sys.exit("usage: python -m nephila.compat SCRIPT [ARGUMENT...], where SCRIPT is a file")
+    sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
+    install()
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    import_module("nephila.compat")._run_script()  # the copy that Nephila's own modules see

@@ -29,8 +29,9 @@ def load_object(path: Any) -> Any:
     module = compat.stand_in(module_name) or import_module(module_name)
     try:
         return getattr(module, name)
-    except AttributeError:
-        raise NameError(f"Module '{module_name}' has nothing named '{name}'") from None
+    except AttributeError as error:
+        advice = error if compat.stand_in(module_name) else None
+        raise NameError(advice or f"Module '{module_name}' has nothing named '{name}'") from None
 
 
 def load_named(path: Any, setting: str) -> Any:
@@ -49,6 +50,10 @@ def walk_modules_iter(path: str) -> Iterator[ModuleType]:
         yield from walk_modules_iter(f"{path}.{child.name}")
 
 
+def walk_modules(path: str) -> list[ModuleType]:
+    return list(walk_modules_iter(path))
+
+
 def build_from_crawler(cls: Any, crawler: Any, /, *args: Any, **kwargs: Any) -> Any:
     if hasattr(cls, "from_crawler"):
         component = cls.from_crawler(crawler, *args, **kwargs)
@@ -61,11 +66,20 @@ def build_from_crawler(cls: Any, crawler: Any, /, *args: Any, **kwargs: Any) -> 
     return component
 
 
+def spider_loader_for(settings: Any) -> Any:
+    loader = load_named(settings["SPIDER_LOADER_CLASS"], "SPIDER_LOADER_CLASS")
+    return loader.from_settings(settings.frozencopy())
+
+
 def component_classes(settings: Any, setting: str) -> list[Any]:
     """The classes that a setting such as ITEM_PIPELINES turns on, over its _BASE, in order."""
     orders: dict[Any, float | None] = {}
     for name in (f"{setting}_BASE", setting):
         for path, order in _orders(settings, name).items():
+            if path in compat.LEFT_OUT and order is not None:
+                logger.warning("%s: Nephila has no %s, and goes on without it", name, path)
+            if path in compat.LEFT_OUT or path in compat.PART_OF_THE_ENGINE:
+                continue
             try:
                 cls = load_named(path, name)
             except UsageError:

@@ -25,9 +25,13 @@ def find_project(start: Path | None = None) -> Project | None:
     """The nearest folder upwards with a scrapy.cfg, or a pyproject.toml that names settings."""
     here = (start or Path.cwd()).absolute()
     for folder in (here, *here.parents):
-        if project := _from_pyproject(folder) or _from_cfg(folder):
+        if project := project_in(folder):
             return project
     return None
+
+
+def project_in(folder: Path) -> Project | None:
+    return _from_pyproject(folder) or _from_cfg(folder)
 
 
 def closest_scrapy_cfg(path: str | os.PathLike[str] = ".") -> str:

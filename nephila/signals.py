@@ -1,7 +1,7 @@
 """Signals, and the manager that delivers them.
 
 A handler is given only the keyword arguments it declares. One that raises is logged and does not
-stop the others.
+stop the others. Handlers that a project connects through PyDispatcher are called too.
 """
 
 from __future__ import annotations
@@ -9,7 +9,9 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from twisted.python.failure import Failure
@@ -17,6 +19,8 @@ from twisted.python.failure import Failure
 from nephila.awaiting import as_deferred, is_pending, resolve, spawn
 
 logger = logging.getLogger(__name__)
+
+_DISPATCHER = "pydispatch.dispatcher"
 
 
 class Signal:
@@ -61,6 +65,12 @@ class _Receiver(NamedTuple):
     handler: Handler
     names: frozenset[str] | None  # None when it takes **kwargs
 
+    @classmethod
+    def of(cls, handler: Handler) -> _Receiver:
+        parameters = inspect.signature(handler).parameters
+        takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+        return cls(handler, None if takes_all else frozenset(parameters))
+
     def __call__(self, arguments: dict[str, Any]) -> Any:
         if (names := self.names) is None:
             return self.handler(**arguments)
@@ -77,10 +87,7 @@ class SignalManager:
     def connect(self, receiver: Handler, signal: object, **_: Any) -> None:
         self.disconnect(receiver, signal)
         self.connections += 1
-        parameters = inspect.signature(receiver).parameters
-        takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-        added = _Receiver(receiver, None if takes_all else frozenset(parameters))
-        self._receivers[signal] = (*self._receivers.get(signal, ()), added)
+        self._receivers[signal] = (*self._receivers.get(signal, ()), _Receiver.of(receiver))
 
     def disconnect(self, receiver: Handler, signal: object, **_: Any) -> None:
         kept = tuple(r for r in self._receivers.get(signal, ()) if r.handler != receiver)
@@ -93,17 +100,17 @@ class SignalManager:
         self._receivers.pop(signal, None)
 
     def has_handlers(self, signal: object) -> bool:
-        return signal in self._receivers
+        return signal in self._receivers or (_DISPATCHER in sys.modules and bool(self._of(signal)))
 
     def handlers(self, signal: object) -> list[Handler]:
-        return [receiver.handler for receiver in self._receivers.get(signal, ())]
+        return [receiver.handler for receiver in self._of(signal)]
 
     def send_catch_log(self, signal: object, dont_log: Quiet = (), **arguments: Any) -> Results:
         """Call the handlers and return each with its result, a Failure if it raised.
 
         A coroutine handler runs on in the background.
         """
-        if signal not in self._receivers:
+        if signal not in self._receivers and _DISPATCHER not in sys.modules:
             return []
         results = self._call_all(signal, dont_log, arguments)
         for handler, result in results:
@@ -137,17 +144,32 @@ class SignalManager:
         finally:
             self.disconnect(sent.set, signal)
 
+    def _of(self, signal: object) -> tuple[_Receiver, ...]:
+        own = self._receivers.get(signal, ())
+        dispatcher = sys.modules.get(_DISPATCHER)
+        if not getattr(dispatcher, "connections", None):
+            return own
+        assert dispatcher is not None
+        theirs = dispatcher.liveReceivers(dispatcher.getAllReceivers(self.sender, signal))
+        return (*own, *map(_Receiver.of, theirs))
+
     def _call_all(self, signal: object, dont_log: Quiet, arguments: dict[str, Any]) -> Results:
         arguments["signal"] = signal
         arguments.setdefault("sender", self.sender)
         results: Results = []
-        for receiver in self._receivers.get(signal, ()):
+        for receiver in self._of(signal):
             try:
                 result = receiver(arguments)
             except Exception as error:
                 result = _failed(receiver.handler, error, dont_log)
             results.append((receiver.handler, result))
         return results
+
+
+def __getattr__(name: str) -> Any:
+    if name == "dispatcher":  # scripts take it from scrapy.signalmanager
+        return import_module(_DISPATCHER)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 async def _outcome(handler: Handler, pending: Any, dont_log: Quiet) -> Any:

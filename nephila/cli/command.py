@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from nephila.cli.dispatch import SUMMARIES
 from nephila.exceptions import UsageError
-from nephila.project import inside_project
 from nephila.settings import Settings
 
 if TYPE_CHECKING:
@@ -31,7 +30,9 @@ class Command:
     example = ""
     exitcode = 0
     name = ""
-    settings: Settings
+
+    def __init__(self) -> None:
+        self.settings = Settings()
 
     def syntax(self) -> str:
         return "[options]"
@@ -68,10 +69,18 @@ class Command:
 
         return CrawlerProcess(self.settings)
 
+    @property
+    def spider_loader(self) -> Any:
+        """The project's spiders, with no reactor started and no log file opened."""
+        from nephila.components import spider_loader_for
+
+        return spider_loader_for(self.settings)
+
     def execute(self, name: str, words: list[str], settings: Settings | None) -> int:
         """Parse the words, run, and return the exit status."""
         self.name = name
-        self.settings = Settings() if settings is None else settings
+        if settings is not None:
+            self.settings = settings
         self.settings.update(self.default_settings, "command")
         parser = Parser(
             prog=f"nephila {name}",
@@ -83,7 +92,7 @@ class Command:
         )
         self.add_options(parser)
         opts, args = self.parse(parser, words)
-        if self.requires_project and settings is not None and not inside_project():
+        if self.requires_project and not (settings and _has_project(settings)):
             raise UsageError(f"`nephila {name}` works inside a project, and there is none here")
         try:
             self.process_options(args, opts)
@@ -133,13 +142,19 @@ class SpiderCommand(Command):
         opts.spargs = pairs(opts.spargs, "-a")
         if opts.dir:
             self.settings.set("JOBDIR", opts.dir, "cmdline")
-        feeds = [feed_option(file, overwrite=False) for file in opts.output]
-        feeds += [feed_option(file, overwrite=True) for file in opts.overwrite_output]
+        feeds = [feed_option(file, False, self.settings) for file in opts.output]
+        feeds += [feed_option(file, True, self.settings) for file in opts.overwrite_output]
         if feeds:
             self.settings.set("FEEDS", self.settings.getdict("FEEDS") | dict(feeds), "cmdline")
 
 
-def pairs(words: Iterable[str], option: str) -> dict[str, str]:
+def _has_project(settings: Settings) -> bool:
+    from nephila.project import inside_project
+
+    return inside_project() or settings.is_set("SPIDER_MODULES")
+
+
+def pairs(words: Iterable[str], option: str = "-a") -> dict[str, str]:
     found = {}
     for word in words:
         name, equals, value = word.partition("=")

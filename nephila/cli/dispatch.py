@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from nephila import compat
 from nephila.exceptions import UsageError
 
 if TYPE_CHECKING:
@@ -44,6 +45,12 @@ SUMMARIES = {
 }
 # The others run no spider, and so never import a project's code.
 _USE_THE_PROJECT = {"crawl", "runspider", "fetch", "genspider", "list", "settings", "shell"}
+_IN_PLACE_OF_SCRAPYS = {
+    "bench": "time a crawl of your own",
+    "edit": "open the spider's file in your editor",
+    "parse": "use `nephila shell URL --spider NAME` and call the callback",
+    "view": "use `nephila shell URL -c 'view(response)'`",
+}
 
 USAGE_STATUS = 2
 INTERRUPTED_STATUS = 130
@@ -83,6 +90,7 @@ def _run(words: list[str], settings: Settings | None) -> int:
     name = "version" if name in ("-V", "--version") else name
     own: dict[str, Any] = {}
     if name in _USE_THE_PROJECT or name not in SUMMARIES:
+        compat.install()
         settings = _project_settings() if settings is None else settings
         own = _projects_commands(settings)
     if name in own:
@@ -92,23 +100,30 @@ def _run(words: list[str], settings: Settings | None) -> int:
     else:
         close = get_close_matches(name, [*SUMMARIES, *own], n=1)
         hint = f"did you mean {close[0]}?" if close else "`nephila --help` lists them"
-        raise UsageError(f"There is no command {name!r}; {hint}")
+        raise UsageError(f"There is no command {name!r}; {_IN_PLACE_OF_SCRAPYS.get(name, hint)}")
     return command.execute(name, words, settings)
 
 
 def _project_settings() -> Settings:
-    from nephila import compat
+    from nephila.log import describe
     from nephila.project import get_project_settings
 
-    compat.install()
-    return get_project_settings()
+    try:
+        return get_project_settings()
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"Cannot load the project's settings: {describe(error)}") from error
 
 
 def _projects_commands(settings: Settings) -> dict[str, Any]:
     from nephila.cli.command import Command
-    from nephila.components import walk_modules_iter
+    from nephila.components import walk_modules
 
-    modules = walk_modules_iter(path) if (path := settings["COMMANDS_MODULE"]) else ()
+    try:
+        modules = walk_modules(path) if (path := settings["COMMANDS_MODULE"]) else []
+    except ImportError as error:
+        raise UsageError(f"COMMANDS_MODULE: cannot load {path!r}: {error}") from error
     return {
         module.__name__.rpartition(".")[2]: value
         for module in modules
@@ -123,6 +138,7 @@ def _overview() -> str:
 
     summaries = dict(SUMMARIES)
     if inside_project():
+        compat.install()
         own = _projects_commands(_project_settings())
         summaries |= {name: cls().short_desc() for name, cls in own.items()}
     return "\n".join(

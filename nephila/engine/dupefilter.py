@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 from collections.abc import MutableSet
 from typing import Any, Self
@@ -37,15 +38,35 @@ class BaseDupeFilter:
 class RFPDupeFilter(BaseDupeFilter):
     """Filters by request fingerprint. With a crawl directory, `fingerprints` is kept in it."""
 
+    # For subclasses, which often leave out this constructor or look at these.
+    debug = False
+    file = None
+    fingerprinter: Any = RequestFingerprinter()
+    logdupes = True
+    logger = logger
+
     def __init__(self, path: Any = None, debug: bool = False, *, fingerprinter: Any = None) -> None:
         self.debug = debug
-        self.fingerprinter = fingerprinter or RequestFingerprinter()
+        self.fingerprinter = fingerprinter or self.fingerprinter
         self.fingerprints: MutableSet[Any] = set()
 
     @classmethod
     def from_crawler(cls, crawler: Any) -> Self:
-        debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
-        return cls(None, debug, fingerprinter=crawler.request_fingerprinter)
+        if hasattr(cls, "from_settings"):
+            dupefilter = super().from_crawler(crawler)
+        else:
+            # Subclasses have the constructors of every age of Scrapy.
+            parameters = inspect.signature(cls).parameters
+            takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+            by_position = [p for p in parameters.values() if p.kind <= p.VAR_POSITIONAL]
+            room = 2 if any(p.kind is p.VAR_POSITIONAL for p in by_position) else len(by_position)
+            arguments: Any = (None, crawler.settings.getbool("DUPEFILTER_DEBUG"))[:room]
+            if takes_all or "fingerprinter" in parameters:
+                return cls(*arguments, fingerprinter=crawler.request_fingerprinter)
+            dupefilter = cls(*arguments)
+        if dupefilter.fingerprinter is RFPDupeFilter.fingerprinter:
+            dupefilter.fingerprinter = crawler.request_fingerprinter
+        return dupefilter
 
     def request_fingerprint(self, request: Request) -> str:
         return self.fingerprinter.fingerprint(request).hex()

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from concurrent.futures import Future
-from contextlib import suppress
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from nephila import signals
 from nephila.engine import reactor as reactors
 from nephila.engine.crawler import Crawler
 from nephila.engine.runner import wait_for
+from nephila.http import Request, Response
 from nephila.log import borrowed_logging
 from nephila.settings import Settings
 from nephila.spiders import Spider
@@ -78,6 +80,37 @@ async def stream(
             reactors.background_loop().call_soon_threadsafe(crawler.abort)
             await asyncio.shield(asyncio.wrap_future(running))
     _raise_failure(crawler)
+
+
+@contextmanager
+def fetching_by_hand(
+    spider_class: type[Spider], settings: Settings
+) -> Iterator[tuple[Crawler, Callable[[Request], Response]]]:
+    """A crawl that starts nothing and writes nothing, with a blocking call that downloads."""
+    opened: Future[None] = Future()
+
+    async def start(_: Spider) -> None:
+        opened.set_result(None)
+        await asyncio.Event().wait()
+
+    def download(request: Request) -> Response:
+        wait_for(future := reactors.submit(crawler.engine.download_async(request)))
+        return future.result()
+
+    members = {"start": start, "name": getattr(spider_class, "name", "default")}
+    crawler = Crawler(type(spider_class.__name__, (spider_class,), members), settings)
+    limits = {name: 0 for name in crawler.settings if name.startswith("CLOSESPIDER_")}
+    outputs = {"FEEDS": {}, "FEED_URI": None, "ITEM_PIPELINES": {}, "JOBDIR": None}
+    crawler.settings.update(limits | outputs, sys.maxsize)
+    running = reactors.submit(crawler.crawl_async())
+    try:
+        wait([opened, running], return_when=FIRST_COMPLETED)
+        if running.done():
+            running.result()
+        yield crawler, download
+    finally:
+        reactors.background_loop().call_soon_threadsafe(crawler.abort)
+        wait_for(running)
 
 
 def _crawler(spider_class: type[Spider], settings: Mapping[str, Any] | None) -> Crawler:

@@ -11,6 +11,9 @@ from nephila.http import Request, Response
 
 Entry = dict[str, Any]
 
+SCRAPEDMSG = "Scraped from %(src)s: %(item)s"
+DROPPEDMSG = "Dropped: %(exception)s: %(item)s"
+
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 300
 _brief.maxdict = 20
@@ -37,8 +40,7 @@ class LogFormatter:
         return _entry(logging.DEBUG, message, status=response.status, request=request, flags=flags)
 
     def scraped(self, item: Any, response: Response | None, spider: Any) -> Entry | None:
-        message = "Scraped from %(src)s: %(item)s"
-        return _entry(logging.DEBUG, message, src=response or "start()", item=item)
+        return _entry(logging.DEBUG, SCRAPEDMSG, src=response or "start()", item=item)
 
     def dropped(
         self, item: Any, exception: BaseException, response: Response | None, spider: Any
@@ -47,8 +49,7 @@ class LogFormatter:
             getattr(exception, "log_level", None) or spider.settings["DEFAULT_DROPITEM_LOG_LEVEL"]
         )
         number = logging.getLevelNamesMapping()[level.upper()] if isinstance(level, str) else level
-        message = "Dropped: %(exception)s: %(item)s"
-        return _entry(number, message, exception=exception, item=_brief.repr(item))
+        return _entry(number, DROPPEDMSG, exception=exception, item=_brief.repr(item))
 
     def item_error(
         self, item: Any, exception: BaseException, response: Response | None, spider: Any

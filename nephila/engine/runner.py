@@ -15,7 +15,7 @@ from typing import Any
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ReactorNotRunning
 
-from nephila.components import load_named
+from nephila.components import spider_loader_for
 from nephila.engine import reactor as reactors
 from nephila.engine.crawler import Crawler
 from nephila.exceptions import CrawlError
@@ -42,8 +42,7 @@ class CrawlerRunner:
 
     @cached_property
     def spider_loader(self) -> Any:
-        loader = load_named(self.settings["SPIDER_LOADER_CLASS"], "SPIDER_LOADER_CLASS")
-        return loader.from_settings(self.settings.frozencopy())
+        return spider_loader_for(self.settings)
 
     def create_crawler(self, crawler_or_spidercls: Crawlable) -> Crawler:
         if isinstance(crawler_or_spidercls, Crawler):
@@ -142,6 +141,8 @@ class CrawlerProcess(CrawlerRunner):
                 wait_for(asyncio.run_coroutine_threadsafe(self._join(), self._loop))
                 return
             reactor = reactors.process_reactor()
+            if threads := self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"):
+                reactor.suggestThreadPoolSize(threads)
             reactor.addSystemEventTrigger("before", "shutdown", self._stop_and_join)
             if stop_after_crawl:
                 self._loop.create_task(self._join()).add_done_callback(_stop_reactor)
@@ -149,7 +150,8 @@ class CrawlerProcess(CrawlerRunner):
             del self._loop  # a reactor cannot restart, so further crawls run in the background
 
     async def _run(self, crawler: Crawler, args: Any, kwargs: Any) -> None:
-        await asyncio.wrap_future(self._started)
+        if reactors.is_background(asyncio.get_running_loop()):
+            await asyncio.wrap_future(self._started)
         try:
             await super()._run(crawler, args, kwargs)
         except Exception as error:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from nephila.components import bind_hook
+
 
 class StatsCollector:
     """Values by key. Every method accepts, and ignores, a trailing `spider`."""
 
     def __init__(self, crawler: Any = None) -> None:
+        self._crawler = crawler
         self._stats: dict[str, Any] = {}
 
     def get_value(self, key: str, default: Any = None, spider: Any = None) -> Any:
@@ -39,9 +42,11 @@ class StatsCollector:
         """Called as the crawl opens, for subclasses."""
 
     def close_spider(self, spider: Any = None, reason: str | None = None) -> None:
-        self._persist_stats(self._stats)
+        spider = spider or getattr(self._crawler, "spider", None)
+        if persist := bind_hook(self, "_persist_stats", 1, spider):
+            persist(self._stats)
 
-    def _persist_stats(self, stats: dict[str, Any]) -> None:
+    def _persist_stats(self, stats: dict[str, Any], spider: Any = None) -> None:
         """Called with the final values, for subclasses that keep them."""
 
 
@@ -50,10 +55,9 @@ class MemoryStatsCollector(StatsCollector):
 
     def __init__(self, crawler: Any = None) -> None:
         super().__init__(crawler)
-        self._crawler = crawler
         self.spider_stats: dict[str, dict[str, Any]] = {}
 
-    def _persist_stats(self, stats: dict[str, Any]) -> None:
+    def _persist_stats(self, stats: dict[str, Any], spider: Any = None) -> None:
         if spider := getattr(self._crawler, "spider", None):
             self.spider_stats[spider.name] = stats
 

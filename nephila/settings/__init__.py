@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+from nephila.components import load_object
 from nephila.exceptions import UsageError
 from nephila.settings import defaults as default_settings
 
@@ -35,6 +36,11 @@ class SettingError(UsageError, ValueError):
 
 def get_settings_priority(priority: Priority) -> int:
     return SETTINGS_PRIORITIES[priority] if isinstance(priority, str) else priority
+
+
+class SettingsAttribute(NamedTuple):
+    value: Any
+    priority: int
 
 
 class BaseSettings(MutableMapping[Any, Any]):
@@ -65,6 +71,11 @@ class BaseSettings(MutableMapping[Any, Any]):
     def __len__(self) -> int:
         return len(self._entries)
 
+    @property
+    def attributes(self) -> dict[Any, SettingsAttribute]:
+        """Each name's value and priority, as they stand now."""
+        return {name: SettingsAttribute(*entry) for name, entry in self._entries.items()}
+
     def get(self, name: Any, default: Any = None) -> Any:
         value = self[name]
         return default if value is None else value
@@ -80,13 +91,13 @@ class BaseSettings(MutableMapping[Any, Any]):
     def getint(self, name: str, default: int = 0) -> int:
         try:
             return int(self.get(name, default))
-        except ValueError:
+        except (TypeError, ValueError):
             raise SettingError(f"{name} must be a whole number, not {self[name]!r}") from None
 
     def getfloat(self, name: str, default: float = 0.0) -> float:
         try:
             return float(self.get(name, default))
-        except ValueError:
+        except (TypeError, ValueError):
             raise SettingError(f"{name} must be a number, not {self[name]!r}") from None
 
     def getlist(self, name: str, default: Iterable[Any] | None = None) -> list[Any]:
@@ -110,7 +121,10 @@ class BaseSettings(MutableMapping[Any, Any]):
         if value is None:
             return {}
         if isinstance(value, str):
-            return json.loads(value) if value.lstrip()[:1] in ("[", "{") else value.split(",")
+            try:
+                return json.loads(value) if value.lstrip()[:1] in ("[", "{") else value.split(",")
+            except ValueError:
+                raise SettingError(f"{name} is not valid JSON: {value!r}") from None
         return list(value) if isinstance(value, tuple) else copy.deepcopy(value)
 
     def getwithbase(self, name: str) -> BaseSettings:
@@ -180,6 +194,31 @@ class BaseSettings(MutableMapping[Any, Any]):
         items = self.getlist(name)
         items.remove(item)
         self.set(name, items, self.getpriority(name) or 0)
+
+    def set_in_component_priority_dict(self, name: str, cls: type, priority: int | None) -> None:
+        """Give a component that order, however the setting names it now."""
+        others, _ = self._split_components(name, cls)
+        self.set(name, others | {cls: priority}, self.getpriority(name) or 0)
+
+    def setdefault_in_component_priority_dict(
+        self, name: str, cls: type, priority: int | None
+    ) -> None:
+        if not self._split_components(name, cls)[1]:
+            self.set_in_component_priority_dict(name, cls, priority)
+
+    def replace_in_component_priority_dict(
+        self, name: str, old_cls: type, new_cls: type, priority: int | None = None
+    ) -> None:
+        """Put one component in another's place. KeyError if that one is absent or off."""
+        others, orders = self._split_components(name, old_cls)
+        if not orders or orders[-1] is None:
+            raise KeyError(f"{old_cls.__name__} is not turned on in {name}")
+        order = orders[-1] if priority is None else priority
+        self.set(name, others | {new_cls: order}, self.getpriority(name) or 0)
+
+    def _split_components(self, name: str, cls: type) -> tuple[dict[Any, Any], list[Any]]:
+        others = self.getdict(name)
+        return others, [others.pop(path) for path in list(others) if load_object(path) is cls]
 
     def copy(self) -> Self:
         """Copy the containers too, but not the objects in them, which may be live connections."""
