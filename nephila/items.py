@@ -35,6 +35,8 @@ class ItemMeta(ABCMeta):
         rest["_own_fields"] = {**namespace.get("fields", {}), **declared}
         cls = super().__new__(mcs, name, bases, rest, **options)
         fields: dict[str, Field] = {}
+        for base in reversed(bases):  # which may have gained fields since it was declared
+            fields.update(getattr(base, "fields", {}))
         for ancestor in reversed(cls.__mro__):
             fields.update(vars(ancestor).get("_own_fields", {}))
         cls.fields = fields  # type: ignore[attr-defined]

@@ -14,7 +14,7 @@ from nephila.utils import to_unicode
 
 # Ordinary quotes are matched too, so that a $' inside them is left alone.
 _QUOTING = re.compile(
-    r"""\$'(?P<escaped>(?:[^'\\]|\\.)*+)'|(?P<continued>\\\r?\n)|'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.""",
+    r"""\$'(?P<escaped>(?:[^'\\]|\\.)*)'|(?P<continued>\\\r?\n)|'[^']*+'|"(?:[^"\\]|\\.)*"|\\.""",
     re.DOTALL,
 )
 _DATA_OPTIONS = ("-d", "--data", "--data-raw", "--data-ascii", "--data-binary")

@@ -13,7 +13,7 @@ from nephila.http.request import Request
 from nephila.http.response import TextResponse
 from nephila.utils import is_listlike, to_bytes
 
-FormData = Mapping[str, Any] | Iterable[tuple[str, Any]]
+FormData = Mapping[str, Any] | Iterable[tuple[str | bytes, Any]]
 Fields = list[tuple[Any, Any]]
 
 

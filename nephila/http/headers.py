@@ -123,7 +123,7 @@ class Headers(dict[bytes, list[bytes]]):
     def appendlist(self, key: str | bytes, value: Any) -> None:
         self[key] = self.getlist(key) + self.normvalue(value)
 
-    def pop(self, key: str | bytes, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, key: str | bytes, *default: Any) -> Any:
         return dict.pop(self, self.normkey(key), *default)
 
     def update(self, seq: HeadersLike) -> None:  # type: ignore[override]

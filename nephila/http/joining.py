@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from urllib.parse import urljoin
+from typing import Literal
+from urllib.parse import urljoin, urlsplit
 
 from nephila.http.urls import LONGEST_CACHED, PLAIN_TAIL, is_plain, safe_url
 
 _split_base = re.compile(r"((https?)://[^/?#]*)([^?#]*)(\?[^#]*)?").match
 _split_reference = re.compile(r"([^?#]*)(\?[^#]*)?(#.*)?", re.DOTALL).match
 _has_scheme = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*):").match
+_SEGMENT = r"(?!\.)[^\0-\x1f\\/?#]*+"
 _is_simple = re.compile(
-    r"(?![^/]*:|//)(?=[^\0- ?#])(?:/?+(?!\.)[^\0-\x1f\\/?#]*+)++"
-    r"(?:\?[^\0-\x1f#]++)?(?:#[^\0-\x1f]++)?"
+    rf"(?![^/]*:|//|[ ?#]){_SEGMENT}(?:/{_SEGMENT})*(?:\?[^\0-\x1f#]++)?(?:#[^\0-\x1f]++)?"
 ).fullmatch
 _is_plain_fragment = re.compile(PLAIN_TAIL, re.ASCII).fullmatch
-_is_absolute = re.compile(r"(?!javascript:)[a-z][a-z0-9+.-]*://|data:|about:").match
+_can_be_requested = re.compile(
+    r"https?://(?![^/]*@[/:])[^/:?#]|(?!https?:|javascript:)[a-z][a-z0-9+.-]*://|data:|about:"
+).match
 _CONTROLS_AND_SPACE = "".join(map(chr, range(33)))
 _TABS_AND_NEWLINES = dict.fromkeys(b"\t\n\r")
 
@@ -28,23 +31,22 @@ class Base:
     to another page than a browser goes to: backslashes, empty path segments, an empty query.
     """
 
-    __slots__ = ("_folder", "_origin", "_page", "_path", "_query", "_scheme", "encoding", "url")
+    __slots__ = ("_path", "_query", "_scheme", "encoding", "folder", "origin", "url")
 
     def __init__(self, url: str, encoding: str = "utf-8") -> None:
         self.url = url
         self.encoding = encoding
         match = _split_base(url)
         parts = match.groups("") if match else ("",) * 4
-        self._origin, self._scheme, self._path, self._query = parts
-        self._page = url.partition("#")[0]
-        self._folder = self._origin + (self._path[: self._path.rfind("/") + 1] or "/")
+        self.origin, self._scheme, self._path, self._query = parts
+        self.folder = self.origin + (self._path[: self._path.rfind("/") + 1] or "/")
 
     def join(self, reference: str) -> str:
         """The absolute URL, unescaped. ValueError if the reference has a malformed host."""
-        if not reference or not self._origin:
+        if not reference or not self.origin:
             return urljoin(self.url, reference)
         if _is_simple(reference):
-            return (self._origin if reference[0] == "/" else self._folder) + reference
+            return (self.origin if reference[0] == "/" else self.folder) + reference
         return reference if is_plain(reference) else self._join_carefully(reference)
 
     def resolve(self, href: str) -> str:
@@ -53,27 +55,31 @@ class Base:
         Pages share most of their links. So answers are cached without the fragment, under no
         more of the base than the href depends on.
         """
-        if not href or not self._origin or len(href) > LONGEST_CACHED:
-            return self._resolve_afresh(href)
         if "#" in href:
-            head, _, fragment = href.partition("#")
-            if not _is_plain_fragment(fragment) or "\0" <= head[-1:] <= " ":
-                return self._resolve_afresh(href)
-            url = self.resolve(head) if head else _resolve(self._page, "", self.encoding)
-            return url and f"{url}#{fragment}"
-        first = href[0]
-        if first == "/" or href.startswith(("http://", "https://")):
-            return _resolve(self._origin, href, self.encoding)
-        if first == "?" or first <= " " or ":" in href:
-            return _resolve(self._page, href, self.encoding)
-        return _resolve(self._folder, href, self.encoding)
+            head, fragment = split_fragment(href)
+            if fragment:
+                url = self.resolve(head)
+                return url and url + fragment
+        if len(href) > LONGEST_CACHED:
+            return self._resolve_afresh(href)
+        return _resolve(getattr(self, self.scope(href)), href, self.encoding)
+
+    def scope(self, href: str) -> Literal["origin", "folder", "url"]:
+        """Which attribute is the shortest base that gives the href the same meaning."""
+        if not self.origin:
+            return "url"
+        if href.startswith(("/", "http://", "https://")):
+            return "origin"
+        return "url" if href[:1] <= " " or href[0] in "?#" or ":" in href else "folder"
 
     def _resolve_afresh(self, href: str) -> str:
         try:
             url = safe_url(self.join(href.strip(_CONTROLS_AND_SPACE)), self.encoding)
+            # Request escapes it again, which can uncover a fault in a mangled URL.
+            usable = is_plain(url) or (_can_be_requested(url) and safe_url(url) == url)
         except ValueError:
             return ""
-        return url if _is_absolute(url) else ""
+        return url if usable else ""
 
     def _join_carefully(self, reference: str) -> str:
         cleaned = reference.lstrip(_CONTROLS_AND_SPACE).translate(_TABS_AND_NEWLINES)
@@ -90,17 +96,25 @@ class Base:
         if scheme != self._scheme or path.startswith("//"):
             if not path.strip("/"):
                 raise ValueError(f"The URL has no host: {reference!r}")
-            return urljoin(self.url, f"{scheme}://{path.lstrip('/')}{query}{fragment}")
+            return urlsplit(f"{scheme}://{path.lstrip('/')}{query}{fragment}").geturl()
         if not path:
             path, query = self._path, query or self._query
         elif path[0] == "/":
             path = _without_dot_segments(path)
         else:
-            path = _without_dot_segments(self._folder[len(self._origin) :] + path)
-        return "".join([self._origin, path, *(part for part in (query, fragment) if len(part) > 1)])
+            path = _without_dot_segments(self.folder[len(self.origin) :] + path)
+        return "".join([self.origin, path, *(part for part in (query, fragment) if len(part) > 1)])
 
 
-@lru_cache(maxsize=32768)
+def split_fragment(href: str) -> tuple[str, str]:
+    """An href, and a fragment that can be appended to its URL as it is (or else "")."""
+    head, _, fragment = href.partition("#")
+    if _is_plain_fragment(fragment) and not "\0" <= head[-1:] <= " ":
+        return head or "#", f"#{fragment}"
+    return href, ""
+
+
+@lru_cache(maxsize=16384)
 def _resolve(base_url: str, href: str, encoding: str) -> str:
     return Base(base_url, encoding)._resolve_afresh(href)
 

@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from nephila.http.joining import Base
+from nephila.http.joining import Base, split_fragment
 from nephila.http.link import Link
 from nephila.http.response import Response, TextResponse
 from nephila.http.urls import LONGEST_CACHED, url_has_any_extension, url_is_under
 from nephila.utils import arg_to_iter
 
 if TYPE_CHECKING:
-    from lxml.html import HtmlElement
+    from lxml.html import HtmlElement  # type: ignore[import-untyped]
 
 Names = str | Iterable[str]
 Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
@@ -31,7 +31,7 @@ IGNORED_EXTENSIONS = """
 _SCHEMES = ("http://", "https://", "file://", "ftp://")
 _XHTML = "{http://www.w3.org/1999/xhtml}"
 _HTML_SPACE = " \t\n\r\f"
-_MAX_VERDICTS = 32768
+_MAX_REMEMBERED = 65536
 
 
 class LinkExtractor:
@@ -75,8 +75,7 @@ class LinkExtractor:
         self._deny_attrs = frozenset(arg_to_iter(deny_attrs))
         self._tags = frozenset(arg_to_iter(tags)) - self._deny_tags
         self._attrs = frozenset(arg_to_iter(attrs)) - self._deny_attrs
-        self._verdicts: dict[str, bool] = {}
-        self._verdict_filters: list[Any] = []
+        self._memory = _Memory([])
 
     def matches(self, url: str) -> bool:
         """Whether the URL passes `allow`, `deny`, `allow_domains` and `deny_domains`."""
@@ -99,14 +98,11 @@ class LinkExtractor:
     def _extract(self, response: Response, is_repeat: Callable[[str], bool] | None) -> list[Link]:
         if not isinstance(response, TextResponse) or response.selector.type == "json":
             return []
-        resolve = self._resolver(response)
-        verdicts = self._current_verdicts()
+        url_of = self._url_finder(response)
         links = []
         seen: set[str] = set()
         for element, value in self._values(response):
-            url = resolve(value)
-            verdict = verdicts.get(url)
-            if not (self._judge(url) if verdict is None else verdict):
+            if not (url := url_of(value)):
                 continue
             if self.restrict_text and not _any_finds(self.restrict_text, _text_of(element)):
                 continue
@@ -122,41 +118,37 @@ class LinkExtractor:
                 links.append(Link(url, _text_of(element), "", nofollow))
         return links
 
-    def _resolver(self, response: TextResponse) -> Callable[[str], str]:
-        """The function from an attribute's value to its URL, or to "" if it has none."""
+    def _url_finder(self, response: TextResponse) -> Callable[[str], str]:
+        """The function from an attribute's value to its URL, or to "" if a filter refuses it."""
         base, process = response.base, self._process_value
         if process is None:
-            return base.resolve
-        page = Base(response.url, base.encoding)
+            return self._page_urls(base).find
+        find = self._page_urls(Base(response.url, base.encoding)).find
 
-        def resolve(value: str) -> str:
+        def find_processed(value: str) -> str:
             try:
                 url = base.join(value.strip(_HTML_SPACE) if self._strip else value)
             except ValueError:
                 return ""
             processed = process(url)
-            return "" if processed is None else page.resolve(processed)
+            return "" if processed is None else find(processed)
 
-        return resolve
+        return find_processed
 
-    def _current_verdicts(self) -> dict[str, bool]:
-        """The remembered verdicts, forgotten when they are many or a spider changes a filter."""
+    def _page_urls(self, base: Base) -> _PageUrls:
         filters: list[Any] = [self.allow_res, self.deny_res, self.deny_extensions]
         filters += self.allow_domains, self.deny_domains
-        if filters != self._verdict_filters or len(self._verdicts) > _MAX_VERDICTS:
-            self._verdict_filters = [type(each)(each) for each in filters]
-            self._verdicts = {}
-        return self._verdicts
+        # A spider may change a filter as it goes.
+        if filters != self._memory.filters or self._memory.size > _MAX_REMEMBERED:
+            self._memory = _Memory([type(each)(each) for each in filters])
+        return _PageUrls(base, self._memory, self._admits, bool(self.allow_res or self.deny_res))
 
-    def _judge(self, url: str) -> bool:
-        verdict = (
+    def _admits(self, url: str) -> bool:
+        return (
             url.startswith(_SCHEMES)
             and not url_has_any_extension(url, self.deny_extensions)
             and LinkExtractor.matches(self, url)
         )
-        if len(url) <= LONGEST_CACHED:
-            self._verdicts[url] = verdict
-        return verdict
 
     def _values(self, response: TextResponse) -> list[tuple[HtmlElement, str]]:
         """Each wanted attribute's value, with its element."""
@@ -199,6 +191,63 @@ class LinkExtractor:
                 yield selector.root
 
 
+class _Memory:
+    """What came of each href under one set of filters, by the base that the href depends on."""
+
+    def __init__(self, filters: list[Any]) -> None:
+        self.filters = filters
+        self.size = 0
+        self._tables: dict[tuple[str, str], dict[str, str]] = {}
+
+    def table(self, scope: str, encoding: str) -> dict[str, str]:
+        table = self._tables.get((scope, encoding))
+        if table is None:
+            table = self._tables[scope, encoding] = {}
+            self.size += 1
+        return table
+
+
+class _PageUrls:
+    """Turns one page's hrefs into admitted URLs. Most take one or two lookups."""
+
+    def __init__(
+        self, base: Base, memory: _Memory, admits: Callable[[str], bool], fragments_matter: bool
+    ) -> None:
+        self._base = base
+        self._memory = memory
+        self._admits = admits
+        self._fragments_matter = fragments_matter
+        self._on_site = memory.table(base.origin, base.encoding)
+        self._in_folder = memory.table(base.folder, base.encoding)
+        self._on_page: dict[str, str] = {}
+
+    def find(self, href: str) -> str:
+        url = self._in_folder.get(href)
+        if url is None:
+            url = self._on_site.get(href)
+        return self._find_unshared(href) if url is None else url
+
+    def _find_unshared(self, href: str) -> str:
+        if "#" in href and not self._fragments_matter:
+            head, fragment = split_fragment(href)
+            if fragment:
+                url = self.find(head)
+                return url and url + fragment
+        if href in self._on_page:
+            return self._on_page[href]
+        base = self._base
+        url = base.resolve(href)
+        if not self._admits(url):
+            url = ""
+        scope = base.scope(href)
+        if scope == "url" or len(href) > LONGEST_CACHED:
+            self._on_page[href] = url
+        else:
+            (self._on_site if scope == "origin" else self._in_folder)[href] = url
+            self._memory.size += 1
+        return url
+
+
 def _compiled(patterns: Patterns | None) -> list[re.Pattern[str]]:
     return [re.compile(each) if isinstance(each, str) else each for each in arg_to_iter(patterns)]
 
@@ -224,21 +273,24 @@ def _without(elements: Iterable[HtmlElement], tags: Container[str]) -> Iterator[
 
 
 def _text_of(element: HtmlElement) -> str:
-    """The element's text. An unclosed anchor ends at the next one, as it does in a browser."""
+    """The element's text. An unclosed anchor ends at the next one, unless it only wraps that."""
     if len(element) == 0:
         return element.text or ""
     pieces = [element.text or ""]
     pending = [(element, iter(element))]
     is_anchor = element.tag == "a"
+    wraps_one = False
     while pending:
         child = next(pending[-1][1], None)
         if child is None:
             finished, _ = pending.pop()
             if pending:
                 pieces.append(finished.tail or "")
-        elif is_anchor and child.tag == "a":
-            break
         else:
+            if is_anchor and child.tag == "a":
+                if wraps_one or "".join(pieces).strip():
+                    break
+                wraps_one = True
             if isinstance(child.tag, str):  # not a comment
                 pieces.append(child.text or "")
             pending.append((child, iter(child)))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import threading
 
-from lxml import etree, html
+from lxml import etree, html  # type: ignore[import-untyped]
 
 _OPTIONS = {"recover": True, "encoding": "utf-8", "huge_tree": True}
 _PART_DEPTH = 1000
@@ -19,19 +19,43 @@ _RAW_TEXT = frozenset(
 )
 
 
+def _html_classes() -> etree.ElementClassLookup:
+    """lxml.html's element classes, looked up without its Python call for each element."""
+    lookup = etree.ElementNamespaceClassLookup(
+        etree.ElementDefaultClassLookup(
+            html.HtmlElement, html.HtmlComment, html.HtmlProcessingInstruction, html.HtmlEntity
+        )
+    )
+    lookup.get_namespace(None).update(
+        {
+            "form": html.FormElement,
+            "input": html.InputElement,
+            "label": html.LabelElement,
+            "select": html.SelectElement,
+            "textarea": html.TextareaElement,
+        }
+    )
+    return lookup
+
+
 class _Parsers(threading.local):
     """Building a parser costs more than parsing a small page."""
 
     def __init__(self) -> None:
         self.html = html.HTMLParser(**_OPTIONS)
+        self.html.set_element_class_lookup(_html_classes())
 
 
 _parsers = _Parsers()
 
 
-def parse_html(text: str, base_url: str | None = None) -> html.HtmlElement:
-    """The page's `html` element."""
-    markup = text.strip().replace("\0", "").encode("utf-8", "replace")
+def parse_html(text: str, base_url: str | None = None, utf8: bytes = b"") -> html.HtmlElement:
+    """The page's `html` element. Giving the same text as `utf8` saves encoding it."""
+    markup = utf8.strip()
+    if not (markup.startswith(b"<") and markup.endswith(b">")):
+        markup = text.strip().encode("utf-8", "replace")
+    if b"\0" in markup:
+        markup = markup.replace(b"\0", b"")
     parser = _parsers.html
     root = etree.fromstring(markup, parser, base_url=base_url) if markup else None
     if root is None:
@@ -71,7 +95,7 @@ def _parse_part(
 ) -> tuple[html.HtmlElement, html.HtmlElement, int]:
     """The part's root, the element that was open at its end, and where the next part starts."""
     parser = etree.HTMLPullParser(("start", "end"), base_url=base_url, **_OPTIONS)
-    parser.set_element_class_lookup(html.HtmlElementClassLookup())
+    parser.set_element_class_lookup(_html_classes())
     open_elements = []
     for piece in _UP_TO_TAG_END.finditer(markup, start):
         parser.feed(piece[0])

@@ -17,7 +17,7 @@ from nephila.http.headers import Headers, HeadersLike
 from nephila.http.joining import Base
 from nephila.http.link import Link
 from nephila.http.request import Callback, Cookies, Request
-from nephila.http.urls import query_encoding, redact
+from nephila.http.urls import is_plain, query_encoding, redact
 from nephila.utils import global_object_name
 
 if TYPE_CHECKING:
@@ -247,6 +247,7 @@ class TextResponse(Response):
     selector_type: str | None = None  # None leaves it to the text
     _decoded: tuple[str, str] | None = None
     _selector: Selector | None = None
+    _may_have_base = True
 
     def __init__(self, *args: Any, encoding: str | None = None, **kwargs: Any) -> None:
         self._encoding = encoding
@@ -293,6 +294,9 @@ class TextResponse(Response):
             from nephila.http.selector import Selector
 
             self._selector = Selector.owned_by(self)
+            # Asked now, before a spider can change the tree. It spares reading the page again.
+            if self._selector.type == "html":
+                self._may_have_base = next(self._selector.root.iter("base"), None) is not None
         return self._selector
 
     def css(self, query: str) -> SelectorList:
@@ -305,9 +309,12 @@ class TextResponse(Response):
         return self.selector.jmespath(query, **kwargs)  # type: ignore[return-value]
 
     def _find_base(self) -> Base:
-        from w3lib.html import get_base_url
+        url = self._url
+        if self._may_have_base or not is_plain(url):
+            from w3lib.html import get_base_url
 
-        return Base(get_base_url(self.text, self._url), query_encoding(self.encoding))
+            url = get_base_url(self.text, url)
+        return Base(url, query_encoding(self.encoding))
 
 
 class HtmlResponse(TextResponse):

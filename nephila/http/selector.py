@@ -10,7 +10,7 @@ import parsel
 
 from nephila.http.parsing import parse_html
 from nephila.http.response import HtmlResponse, TextResponse, XmlResponse
-from nephila.utils import to_unicode
+from nephila.utils import to_bytes
 
 _may_be_json_or_xml = re.compile(r"\s*+(?:[\[{]|<\?xml)").match
 
@@ -39,22 +39,23 @@ class Selector(parsel.Selector):
         if text is not None:
             if response is not None:
                 raise ValueError("Selector takes a response or text, not both")
-            type = type or "html"
             kind = XmlResponse if type == "xml" else HtmlResponse
-            text = to_unicode(text)
-            response = kind("about:blank", body=text.encode("utf-8", "replace"), encoding="utf-8")
-            kwargs.setdefault("base_url", response.url)
-        elif response is not None:
-            if isinstance(response, str | bytes):
-                raise TypeError("Selector's first argument is a response; pass markup as text=")
-            text = response.text
-            type = type or response.selector_type
-            kwargs.setdefault("base_url", response.url)
+            response = kind("about:blank", body=to_bytes(text, errors="replace"), encoding="utf-8")
         self._response: TextResponse | weakref.ref[TextResponse] | None = response
-        if text is not None and (type == "html" or not (type or _may_be_json_or_xml(text))):
-            kwargs["root"] = parse_html(text, kwargs["base_url"])
-            text, type = None, "html"
-        super().__init__(text, type, **kwargs)
+        if response is None:
+            super().__init__(None, type, **kwargs)
+            return
+        if isinstance(response, str | bytes):
+            raise TypeError("Selector's first argument is a response; pass markup as text=")
+        text = response.text
+        type = type or response.selector_type
+        base_url = kwargs.setdefault("base_url", response.url)
+        if type == "html" or not (type or _may_be_json_or_xml(text)):
+            is_utf8 = response.encoding == "utf-8" and "\ufffd" not in text
+            root = parse_html(text, base_url, response.body if is_utf8 else b"")
+            super().__init__(None, "html", root=root, **kwargs)
+        else:
+            super().__init__(text, type, **kwargs)
 
     @classmethod
     def owned_by(cls, response: TextResponse) -> Self:

@@ -17,22 +17,24 @@ if TYPE_CHECKING:
 
 DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21, "ws": 80, "wss": 443}
 
+_LONGEST_HOST = 253
 LONGEST_CACHED = 512  # characters, which bounds the caches in bytes too
 
+# No group is possessive: Python before 3.11.5 matches those wrongly.
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _LABEL = r"(?!xn--)[a-z0-9-]{1,63}+"
-_HOST = rf"(?:(?:{_LABEL}\.)*+(?=[a-z]){_LABEL}|{_OCTET}\.{_OCTET}\.{_OCTET}\.{_OCTET})"
+_HOST = rf"(?:(?:{_LABEL}\.)*(?=[a-z]){_LABEL}|{_OCTET}\.{_OCTET}\.{_OCTET}\.{_OCTET})"
 _PORT = r"(?::(?!80/|443/)(?:[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}))?"
 PLAIN_ORIGIN = rf"https?://{_HOST}{_PORT}"
-PLAIN_SEGMENT = r"(?!\.|%2[eE])[\w\-.~%!$&()*+,;=:@]*+"
-PLAIN_TAIL = r"[\w\-.~%!$&()*+,;=:@/?]++"
+PLAIN_SEGMENT = r"(?!\.|%2[eE])[\w\-.~%!$&()*,;=:@]*+"
+PLAIN_TAIL = r"[\w\-.~%!$&()*,;=:@/?]++"
 is_plain = re.compile(
-    rf"{PLAIN_ORIGIN}(?:/{PLAIN_SEGMENT})++(?:\?{PLAIN_TAIL})?(?:#{PLAIN_TAIL})?", re.ASCII
+    rf"{PLAIN_ORIGIN}(?:/{PLAIN_SEGMENT})+(?:\?{PLAIN_TAIL})?(?:#{PLAIN_TAIL})?", re.ASCII
 ).fullmatch
 
 _ARGUMENT = r"[\w.~-]++=[\w.~-]*+"
 _canonical_but_for_order = re.compile(
-    rf"{PLAIN_ORIGIN}(?:/(?!\.)[\w.~-]*+)++(?:\?{_ARGUMENT}(?:&{_ARGUMENT})*+)?", re.ASCII
+    rf"{PLAIN_ORIGIN}(?:/(?!\.)[\w.~-]*+)+(?:\?{_ARGUMENT}(?:&{_ARGUMENT})*)?", re.ASCII
 ).fullmatch
 _authority_and_path = re.compile(r"(?:[^:/?#]*+:)?(?://(?:[^/\\?#]*@)?([^/\\?#]*))?([^?#]*)").match
 _USERINFO = re.compile(r"^([^/?#]*//)[^/?#]*@")
@@ -59,6 +61,9 @@ def safe_url(url: str, encoding: str = "utf-8") -> str:
 def _escape(url: str, encoding: str) -> str:
     from w3lib.url import safe_url_string
 
+    # w3lib's time grows with the square of an international host's length.
+    if len(url) > _LONGEST_HOST and len(split_url.__wrapped__(url).host) > _LONGEST_HOST:
+        raise ValueError(f"A host name has at most {_LONGEST_HOST} characters")
     encoding = query_encoding(encoding)
     if encoding != "utf-8" and not url.isascii():
         start = len(url.partition("#")[0].partition("?")[0])
@@ -170,7 +175,7 @@ def url_is_under(url: str | ParseResult, domains: Container[str]) -> bool:
     authority = _split(url)[0]
     host = authority if authority.endswith("]") else authority.rpartition(":")[0] or authority
     port = authority[len(host) :]
-    host = host[-253:]  # no domain is longer
+    host = host[-_LONGEST_HOST - 1 :]
     while host:
         if host in domains or host + port in domains:
             return True
