@@ -86,7 +86,8 @@ def _parse_in_parts(markup: bytes, base_url: str | None) -> html.HtmlElement:
         part, _, position = _parse_part(markup, position, base_url)
         if part is not None:
             later.append(part)
-    _adopt(deepest, later)
+    if later:
+        _adopt(deepest, later)
     return root
 
 

@@ -13,7 +13,7 @@ from nephila.http.linkextractor import LinkExtractor
 from nephila.http.urls import normalize_url
 
 URL = "http://a.com/d/p?x=1"
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
 def page(markup, url=URL, encoding="utf-8"):

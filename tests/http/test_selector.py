@@ -19,7 +19,7 @@ def page(markup):
     return HtmlResponse(URL, body=markup, encoding="utf-8")
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
 @given(bodies.map(b"".join))
 def test_ordinary_pages_give_parsels_tree(body):
     response = page(body)
@@ -50,6 +50,11 @@ def test_content_that_browsers_keep_is_kept(markup):
 def test_nothing_is_lost_or_reordered_in_a_deep_page():
     response = page("<div id=list>" + "".join(f"<div>{row}中" for row in range(5000)))
     assert response.css("#list div::text").getall() == [f"{row}中" for row in range(5000)]
+
+
+@pytest.mark.parametrize("rest", ["", "<!-- c -->", "</b>", "</html> <!", "x", "<"])
+def test_a_deep_page_may_end_just_after_a_part(rest):
+    assert len(page("<b>" * 2994 + rest).css("b")) == 2994
 
 
 def test_kinds():

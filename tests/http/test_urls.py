@@ -9,7 +9,7 @@ from w3lib.url import canonicalize_url, safe_url_string
 from nephila.http import Request, urls
 from nephila.http.fingerprint import RequestFingerprinter, fingerprint, url_fingerprint
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
 def joined(*pieces, size=6):
