@@ -28,6 +28,7 @@ from publicsuffixlist import PublicSuffixList
 from nephila.analysis.extraction.markdown import write_text
 from nephila.analysis.extraction.neighbours import SECOND_VOTERS
 from nephila.analysis.extraction.page import Floats, Page
+from nephila.analysis.extraction.vocabulary import FURNITURE, HINTS
 from nephila.analysis.extraction.vote import Weights, ballot, tally, vote
 from nephila.analysis.extraction.voters import VOTERS, is_forum
 from nephila.analysis.extraction.webpage import read_page
@@ -37,9 +38,20 @@ Row = dict[str, Any]
 FOLDS = 5
 PAGES_PER_MANUAL = 40
 # What one page of each set counts for: the large set should not drown the small ones.
-PAGE_WEIGHT = {"zyte": 1.5, "magic": 1.5, "wcxb": 1.0, "manuals": 0.4, "short": 0.15}
-SHRINKAGE = 5e-4
+PAGE_WEIGHT = {"zyte": 1.5, "magic": 1.5, "wcxb": 1.0, "manuals": 0.4, "short": 0.25}
+SHRINKAGE = np.array([4e-4, 1.5e-4], np.float32)  # Of weights, and of their changes on forums.
 STEPS, BATCH = 2000, 512
+# A few odd pages must not teach the vote to favour a footer.
+ONLY_AGAINST = {
+    *(f"tag.{name}" for name in ("navigation", "footer", "aside", "control")),
+    *(f"class_hints.{HINTS[group]}" for group in FURNITURE),
+    *(f"class_hints.{name}" for name in ("furniture", "furniture_apart", "long_furniture")),
+    *(f"stock_phrases.{name}" for name in ("opening", "onward", "under_onward")),
+}
+MENUS = ["nav", "header", "div", "div.menu"]
+INSERTS = ["div.ad", "div.share", "div.newsletter"]
+ASIDES = ["aside", "div.sidebar", "div.related", "div.comments", "div.cookie", "div.ad"]
+FOOTERS = ["footer", "div.footer", "div.copyright"]
 SUFFIXES = PublicSuffixList()
 
 
@@ -95,10 +107,15 @@ def make_example(row: Row) -> Example:
     shares = words / max(50, (words * wanted).sum())
     clutter = max(2, (shares * (1 - wanted)).sum())
     importance = np.minimum(shares, 0.3) * np.where(wanted > 0.5, 1, np.sqrt(2 / clutter))
-    if row["set"] in ("manuals", "short"):  # There a lost line is worse than a stray one.
+    if row["set"] == "manuals":  # There a lost line is worse than a stray one.
         importance *= 1 + 2 * wanted
     votes = ballot(VOTERS, page).astype(np.float32)
     return Example(row, page, fold, votes, wanted, importance * PAGE_WEIGHT[row["set"]])
+
+
+def box(selector: str, content: str) -> str:
+    tag, _, name = selector.partition(".")
+    return f'<{tag} class="{name}">{content}</{tag}>'
 
 
 def short_page(example: Example, rng: random.Random) -> Row:
@@ -115,23 +132,17 @@ def short_page(example: Example, rng: random.Random) -> Row:
     clutter = [(escape(block.text), linked) for block, wanted, linked in labelled if not wanted]
     links = [f'<a href="/x">{text}</a> ' for text, linked in clutter if linked == 1]
     prose = [text for text, linked in clutter if linked < 0.5] or [""]
-    menu = "".join(links[: rng.randint(2, 8)])
-    html = (
-        f"<title>{title}</title>"
-        + rng.choice(["", "<nav>{}</nav>", "<div>{}</div>", '<div class="menu">{}</div>']).format(
-            menu
-        )
-        + rng.choice(
-            ["{}", "{}", "<main>{}</main>", "<article>{}</article>", "<div>{}</div>"]
-        ).format(body)
-        + rng.choice(["", "", "<aside><p>{}</aside>", '<div class="sidebar"><p>{}</div>']).format(
-            rng.choice(prose)
-        )
-        + rng.choice(["", "<footer>{}</footer>", '<div id="footer">{}</div>']).format(prose[-1])
-    )
+    wrapper = rng.choice(["div", "main", "article", "body"])
+    parts = [f"<title>{title}</title>"]
+    parts += [box(rng.choice(MENUS), "".join(links[: rng.randint(2, 8)]))] * rng.randint(0, 1)
+    parts += [f"<{wrapper}>{body}"]
+    parts += [box(rng.choice(INSERTS), f"<p>{rng.choice(prose)}")] * (rng.random() < 0.4)
+    parts += [f"</{wrapper}>"]
+    parts += [box(rng.choice(ASIDES), f"<p>{rng.choice(prose)}")] * rng.randint(0, 1)
+    parts += [box(rng.choice(FOOTERS), prose[-1])] * rng.randint(0, 1)
     text = "\n".join([example.page.title.text, *(block.text for block in content)])
     site = urlsplit(example.row["url"]).hostname
-    return {"set": "short", "url": f"http://{site}/a", "html": html, "text": text}
+    return {"set": "short", "url": f"http://{site}/a", "html": "".join(parts), "text": text}
 
 
 def load_examples(data: Path, sites: Path) -> list[Example]:
@@ -154,7 +165,9 @@ def fit_round(examples: Sequence[Example], ballots: Sequence[Floats]) -> Floats:
         len(wanted), (STEPS, BATCH), p=importance / importance.sum()
     )
     # Centred votes converge faster. The constant vote takes up the difference afterwards.
-    constant = vote_names(examples[0].page).index("kind_of_page.any")
+    names = vote_names(examples[0].page)
+    constant = names.index("kind_of_page.any")
+    against = [row for row, name in enumerate(names) if name in ONLY_AGAINST]
     centre = votes[draws[:50].ravel()].mean(axis=0)
     centre[constant] = 0
     votes -= centre
@@ -169,6 +182,8 @@ def fit_round(examples: Sequence[Example], ballots: Sequence[Floats]) -> Floats:
         variance += 0.01 * (slope**2 - variance)
         rate = 0.04 * (1 - step / STEPS)
         weights -= rate * momentum / (np.sqrt(variance / (1 - 0.99**step)) + 1e-7)
+        weights[against, 0] = np.minimum(weights[against, 0], 0)
+        weights[against, 1] = np.minimum(weights[against, 1], -weights[against, 0])
     weights[constant] -= centre @ weights
     return weights.astype(float).round(2)
 

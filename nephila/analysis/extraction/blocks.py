@@ -8,6 +8,7 @@ range, and a box comes before all the boxes inside it. The voters' sums rely on 
 import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
@@ -21,7 +22,7 @@ def _tags(names: str) -> frozenset[str]:
 
 
 _BOXES = HEADINGS | _tags(
-    "address article aside blockquote body caption center dd details dialog div dl dt fieldset "
+    "address article aside blockquote body br caption center dd details dialog div dl dt fieldset "
     "figcaption figure footer form header hgroup hr legend li main menu nav noscript ol p pre "
     "section summary table tbody td tfoot th thead tr ul"
 )
@@ -38,6 +39,8 @@ _EMPHASIS = {"b": "**", "strong": "**", "em": "*", "i": "*"}
 _PERMALINK_MARKS = frozenset({"¶", "#", "§", "🔗", "⚓", "\uf0c1", "\u200b"})
 _UNDISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _NOT_FOR_READING = re.compile(r"sr-only|screen-reader|visually-?hidden|material-(?:icons|symbols)")
+_NAMED_BY_SUBJECT = HEADINGS | {"dt"}
+_SECTION = re.compile(r"(?:ref|simple)?sect(?:ion|\d)?$|(?:chapter|refentry|appendix|table)$")
 _LINE_NUMBERS = re.compile(r"line-?n(?:o|um)|gutter|pre-numbering")
 
 
@@ -73,7 +76,7 @@ class Block:
     runs: list[tuple[str, Style]]
     box: Box
     names: str
-    """The classes of the inline elements in it."""
+    """The classes of the inline elements that it starts with."""
     forced: bool
     """Whether a `keep` selector matched it."""
 
@@ -95,7 +98,7 @@ class _Walk:
         self.boxes = [self.box]
         self.blocks: list[Block] = []
         self.runs: list[tuple[str, Style]] = []
-        self.inline_names: list[str] = []
+        self.inline_names = ""
         self.runs_forced = False
 
     def run(self) -> Layout:
@@ -116,17 +119,18 @@ class _Walk:
                 if type(node) is not Element or (tag := node.tag) in _NEVER_TEXT:
                     continue
                 forced = within_forced or node in forced_elements
-                if tag == "br":
+                # An unknown element within a sentence is part of it.
+                if tag in _INLINE or (runs and tag not in _BOXES):
+                    if len(node) and (inner := self._enter_inline(node, tag, style, forced)):
+                        stack.append((iter(node), inner, forced, False))
+                        break
+                elif tag == "br":
                     self._break_line(style)
                 elif tag == "pre":
                     self._add_code(node, forced)
-                # An unknown element within a sentence is part of it.
-                elif tag in _BOXES or not (runs or tag in _INLINE):
+                else:
                     self._open(node, tag)
                     stack.append((iter(node), style, forced, True))
-                    break
-                elif len(node) and (self._enter_inline(node, tag) or forced):
-                    stack.append((iter(node), _restyle(style, node, tag), forced, False))
                     break
             else:
                 stack.pop()
@@ -139,28 +143,30 @@ class _Walk:
     def _open(self, element: Element, tag: str) -> None:
         if self.runs:
             self._end_block()
-        self.inline_names.clear()
-        names = _names(element) if element.attrs else ""
-        self.box = Box(element, tag, names, len(self.boxes), self.box.index, len(self.blocks))
+        self.inline_names = ""
+        self.box = Box(element, tag, "", len(self.boxes), self.box.index, len(self.blocks))
         self.boxes.append(self.box)
 
     def _close(self) -> None:
         if self.runs:
             self._end_block()
-        self.inline_names.clear()
+        self.inline_names = ""
         box = self.box
         box.end = len(self.blocks)
         self.box = self.boxes[box.parent]
         if box.start == box.end:
             del self.boxes[box.index + (box.tag in CELLS) :]
+        elif attributes := len(box.element.attrs):
+            box.names = _names(box, attributes)
 
     def _end_block(self) -> None:
-        text = " ".join("".join([text for text, _ in self.runs]).split())
+        runs = self.runs
+        text = runs[0][0] if len(runs) == 1 else "".join([text for text, _ in runs])
+        text = " ".join(text.split())
         if text.strip("\u200b\ufeff "):
-            names = " ".join(self.inline_names[:3])
-            self.blocks.append(Block(text, self.runs.copy(), self.box, names, self.runs_forced))
-        self.runs.clear()
-        self.inline_names.clear()
+            self.blocks.append(Block(text, runs[:], self.box, self.inline_names, self.runs_forced))
+        runs.clear()
+        self.inline_names = ""
         self.runs_forced = False
 
     def _break_line(self, style: Style) -> None:
@@ -169,17 +175,24 @@ class _Walk:
         else:
             self._end_block()
 
-    def _enter_inline(self, element: Element, tag: str) -> bool:
-        """Note the element's class, and say whether its text is meant to be read."""
-        if not element.attrs:
-            return True
-        if tag == "a" and "#" in (element.attr("href") or "") and _is_permalink(element):
-            return False
+    def _enter_inline(self, element: Element, tag: str, style: Style, forced: bool) -> Style | None:
+        """The style of the text in an inline element, or None if that is not meant to be read."""
+        if tag in _CODE:
+            return style if style.code else _style(style.href, "", True)
         if names := element.attr("class"):
-            if _NOT_FOR_READING.search(names):
-                return False
-            self.inline_names.append(names)
-        return not ((css := element.attr("style")) and _UNDISPLAYED.search(css))
+            if _is_not_for_reading(names) and not forced:
+                return None
+            if not self.runs:
+                self.inline_names = f"{names} {self.inline_names[:100]}"
+        if (css := element.attr("style")) and _UNDISPLAYED.search(css) and not forced:
+            return None
+        if tag == "a" and (href := element.attr("href")) is not None:
+            if "#" in href and _is_permalink(element):
+                return None
+            return Style(href, style.emphasis, style.code)
+        if tag in _EMPHASIS and not (style.emphasis or style.code):
+            return _style(style.href, _EMPHASIS[tag], False)
+        return style
 
     def _add_code(self, pre: Element, forced: bool) -> None:
         self._open(pre, "pre")
@@ -189,31 +202,33 @@ class _Walk:
         self._close()
 
 
+_style = lru_cache(maxsize=64)(Style)
+
+
+@lru_cache(maxsize=4096)
+def _is_not_for_reading(names: str) -> bool:
+    return bool(_NOT_FOR_READING.search(names))
+
+
 def _is_permalink(link: Element) -> bool:
     return len(link) == 1 and link.text.strip() in _PERMALINK_MARKS
 
 
-def _names(element: Element) -> str:
-    attr = element.attr
+def _names(box: Box, attributes: int) -> str:
+    attr = box.element.attr
     names = attr("class") or ""
-    if names and len(element.attrs) == 1:
+    if names and attributes == 1:
         return names
-    names = f"{names} {attr('id') or ''} {attr('role') or ''} {attr('itemprop') or ''}"
+    # A section's id is made from its heading: `cookie-objects` is no cookie notice.
+    is_section = _SECTION.match(names) if names else box.tag == "section"
+    if (anchor := attr("id")) and not (is_section or box.tag in _NAMED_BY_SUBJECT):
+        names += " " + anchor
+    if role := attr("role") or attr("itemprop"):
+        names += " " + role
     hidden = attr("hidden") is not None or attr("aria-hidden") == "true"
     if hidden or ((css := attr("style")) and _UNDISPLAYED.search(css)):
         names += " hidden"
     return names.strip()
-
-
-def _restyle(style: Style, element: Element, tag: str) -> Style:
-    if tag == "a":
-        href = element.attr("href")
-        return style if href is None else Style(href, style.emphasis, style.code)
-    if tag in _CODE:
-        return Style(style.href, style.emphasis, True)
-    if tag in _EMPHASIS and not (style.emphasis or style.code):
-        return Style(style.href, _EMPHASIS[tag])
-    return style
 
 
 def _code_text(pre: Element) -> str:

@@ -14,6 +14,7 @@ from nephila.analysis.extraction.tables import Table, grid
 # Each level indents every line inside it, so unbounded nesting would square the output.
 _DEEPEST_NESTING = 10
 _LANGUAGE = re.compile(r"(?:^|\s)(?:(?:language|lang|highlight(?:-source)?)-|brush: ?)([\w+#-]+)")
+_TEXT, _STYLE = itemgetter(0), itemgetter(1)
 _NO_LANGUAGE = frozenset({"default", "none", "plain", "plaintext", "text"})
 
 
@@ -127,24 +128,27 @@ class _Writer:
     def _inline(self, block: Block, in_heading: bool = False) -> str:
         if len(block.runs) == 1 and block.runs[0][1] is PLAIN:
             return markup.escape(block.text)
-        runs = [
-            ("".join([text for text, _ in group]), style)
-            for style, group in groupby(block.runs, itemgetter(1))
-        ]
-        pieces = []
-        for href, group in groupby(runs, lambda run: run[1].href):
-            text = _styled(list(group), emphasise=not in_heading)
+        pieces = [""]
+        for href, linked in groupby(block.runs, _href):
+            text = "".join(
+                [
+                    _styled("".join(map(_TEXT, runs)), style, in_heading)
+                    for style, runs in groupby(linked, _STYLE)
+                ]
+            )
             # A heading's link to itself is a permalink.
             is_link = href is not None and text.strip() and not (in_heading and href[:1] == "#")
             if is_link and (url := absolute(href or "", self.base)):
-                if pieces and pieces[-1].endswith("!"):
+                if pieces[-1].endswith("!"):
                     pieces[-1] = pieces[-1][:-1] + "\\!"
-                text = _wrap(text, "[", f"]({url.translate(_URL_ESCAPES)})")
+                words = text.strip()
+                text = text.replace(words, markup.link(words, url), 1)
             pieces.append(text)
         return " ".join("".join(pieces).split())
 
 
-_URL_ESCAPES = str.maketrans({mark: f"%{ord(mark):02X}" for mark in ' ()<>\\`"'})
+def _href(run: tuple[str, Style]) -> str | None:
+    return run[1].href
 
 
 def _contexts(boxes: Sequence[Box]) -> list[_Context]:
@@ -159,32 +163,14 @@ def _contexts(boxes: Sequence[Box]) -> list[_Context]:
     return contexts
 
 
-def _styled(runs: Sequence[tuple[str, Style]], emphasise: bool) -> str:
-    """Runs of one link target, with their code spans and emphasis."""
-    pieces = []
-    for is_code, group in groupby(runs, lambda run: run[1].code):
-        if is_code:
-            text = "".join([text for text, _ in group])
-            code = text.strip()
-            pieces.append(text.replace(code, markup.code_span(code), 1) if code else text)
-            continue
-        for text, style in group:
-            text = markup.escape(text)
-            if emphasise and style.emphasis and (words := text.strip()):
-                text = _emphasised(text, words, style.emphasis)
-            pieces.append(text)
-    return "".join(pieces)
-
-
-def _emphasised(text: str, words: str, mark: str) -> str:
-    # Markdown ignores a mark between punctuation and a letter (**注意：**这), so leave that out.
-    core = words.strip("\"'“”‘’「」《》（）().,:;!?。，：；！？、 ")
-    if core[:1].isalnum() and core[-1].isalnum():
-        return text.replace(core, f"{mark}{core}{mark}", 1)
+def _styled(text: str, style: Style, in_heading: bool) -> str:
+    if style.code:
+        code = text.strip()
+        return text.replace(code, markup.code_span(code), 1) if code else text
+    text = markup.escape(text)
+    if style.emphasis and not in_heading:
+        # Markdown ignores a mark between punctuation and a letter (**注意：**这), so stay inside.
+        words = text.strip().strip("\"'“”‘’「」《》（）().,:;!?。，：；！？、 ")
+        if words[:1].isalnum() and words[-1].isalnum():
+            return text.replace(words, f"{style.emphasis}{words}{style.emphasis}", 1)
     return text
-
-
-def _wrap(text: str, opening: str, closing: str) -> str:
-    """Put marks around the text, inside any space at its ends."""
-    words = text.strip()
-    return text.replace(words, f"{opening}{words}{closing}", 1)

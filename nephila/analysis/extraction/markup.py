@@ -4,15 +4,31 @@ import re
 from collections.abc import Sequence
 
 _INLINE_SYNTAX = re.compile(
-    r"[\\`*\[\]]|_(?:(?<![^\W_]_)|(?![^\W_]))|<(?=\S)|&(?=#?\w{1,32};)|~(?=~)"
+    r"""[\\`*\[\]_<&~] (?:
+        (?<![_<&~])
+        | (?<=_) (?: (?<![^\W_]_) | (?![^\W_]) )  # not within a word
+        | (?<=<) (?!\s)
+        | (?<=&) (?=\#?\w{1,32};)
+        | (?<=~) (?=~)
+    )""",
+    re.VERBOSE,
 )
 _LINE_SYNTAX = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=>|#{1,6}(?: |$)|[-+](?: |$)|[-=|: ]+$)")
 _BACKTICKS = re.compile("`+")
+_ENDS_URL = re.compile(r'[ ()<>\\`"]')
 
 
 def escape(text: str) -> str:
     """The text with a backslash before whatever would be inline markup."""
-    return _INLINE_SYNTAX.sub(lambda match: "\\" + match[0], text)
+    return _INLINE_SYNTAX.sub(_backslashed, text)
+
+
+def _backslashed(match: re.Match[str]) -> str:
+    return "\\" + match[0]
+
+
+def link(escaped_text: str, url: str) -> str:
+    return f"[{escaped_text}]({_ENDS_URL.sub(lambda match: f'%{ord(match[0]):02X}', url)})"
 
 
 def paragraph(line: str) -> str:

@@ -59,7 +59,20 @@ def main_box(page: Page, scores: Floats) -> Votes:
         inside[page.starts[best] : page.ends[best]] = 1
         votes[name] = inside
         votes[f"{name}_fit"] = (2 * inside - 1) * fit[best] ** 4
+    # The same among the boxes that hold the title, for pages whose own text is short.
+    near_title = scores * page.sizes / (1 + _clutter_from(page, scores, page.title.block or 0) / 30)
+    gained_near = page.within(near_title)
+    best = (gained_near / gained_near[0] * np.sqrt(gained / (sizes + 1))).argmax()
+    votes["near_title"] = np.zeros(len(scores))
+    votes["near_title"][page.starts[best] : page.ends[best]] = 1
     return votes
+
+
+def _clutter_from(page: Page, scores: Floats, block: int) -> Floats:
+    """How much that scored badly lies between each block and the given one."""
+    lost = ((1 - scores) * np.sqrt(page.sizes)).cumsum()
+    distances: Floats = np.abs(lost - lost[block])
+    return distances
 
 
 def tidiness(page: Page, scores: Floats) -> Votes:
@@ -80,14 +93,13 @@ def flow(page: Page, scores: Floats) -> Votes:
     gained = scores**2 * page.sizes
     before = gained.cumsum() - gained
     after = np.maximum(0, gained.sum() - before - gained)
-    lost = ((1 - scores) * np.sqrt(page.sizes)).cumsum()
-    middle = np.searchsorted(before + gained, gained.sum() / 2)
+    middle = int(np.searchsorted(before + gained, gained.sum() / 2))
     return {
         "started": scaled(before, 100),
         "unfinished": scaled(after, 100),
         "progress": before / gained.sum(),
-        "cut_off": scaled(np.abs(lost - lost[middle]), 50),
-        "from_title": scaled(np.abs(lost - lost[page.title.block or 0]), 100),
+        "cut_off": scaled(_clutter_from(page, scores, middle), 50),
+        "from_title": scaled(_clutter_from(page, scores, page.title.block or 0), 100),
     }
 
 

@@ -33,9 +33,9 @@ TAGS = {
 NAMES = {
     "content": "content contents main primary",
     "article": "article articlebody entry story blog news hentry detail details",
-    "text": "text body richtext rich prose markdown wysiwyg editor rte paragraph para txt copy",
+    "text": "text body richtext rich prose markdown wysiwyg editor rte paragraph para txt copy zhengwen",
     "post": "post posts message msg answer question postbody cooked bbcode",
-    "manual": "doc docs documentation document section sect chapter refentry refsect reference "
+    "manual": "footnote footnotes doc docs documentation document section sect chapter refentry refsect reference "
     "api note admonition warning tip example highlight code",
     "description": "description desc overview features feature specs spec specification faq faqs "
     "accordion ingredients instructions recipe",
@@ -44,7 +44,7 @@ NAMES = {
     "title": "title headline heading subject",
     "navigation": "nav navigation navbar menu menubar submenu megamenu dropdown subnav topnav "
     "sidenav navheader navfooter docnav topbar toolbar skip",
-    "trail": "breadcrumb breadcrumbs crumb crumbs pagination pager paging prev previous next",
+    "trail": "breadcrumb breadcrumbs crumb crumbs pagination pager paging prevnext",
     "contents": "toc tableofcontents toctree",
     "header": "header masthead banner head top logo",
     "footer": "footer foot contentinfo colophon",
@@ -52,11 +52,12 @@ NAMES = {
     "sidebar": "sidebar aside side complementary rail",
     "widget": "widget widgets module",
     "related": "related recommend recommended recommendations popular trending latest recent "
-    "similar hot rank outbrain taboola readmore recirc upsell relate also suggested",
-    "comments": "comment comments commentlist disqus respond reply replies cmt",
+    "similar hot rank outbrain taboola readmore recirc upsell relate also suggested tuijian xiangguan",
+    "comments": "comment comments commentlist disqus respond reply replies cmt pinglun",
     "reviews": "review reviews testimonial testimonials rating ratings",
-    "sharing": "share sharing social sharedaddy follow like likes vote votes reactions print",
-    "advert": "ad ads advert advertisement advertising adv sponsor sponsored promo promotion cta",
+    "sharing": "share sharing social sharedaddy follow like likes vote votes reactions print fenxiang",
+    "advert": "ad ads advert advertisement advertising adv sponsor sponsored adsbygoogle guanggao",
+    "promotion": "promo promotion cta",
     "signup": "newsletter subscribe subscription signup login register signin "
     "contact donate feedback",
     "overlay": "cookie cookies consent gdpr modal popup dialog overlay tooltip drawer popover cart",
@@ -73,12 +74,12 @@ NAMES = {
     "button": "button buttons btn action actions controls tools links",
     "quote": "quote blockquote tweet embed",
     "hero": "hero",
-    "margin": "right secondary bottom more info",
+    "margin": "prev previous next right secondary bottom more info",
     "hidden": "hidden hide invisible sr",
 }
 PHRASES = {
     "legal": "©|copyright|rights reserved|privacy|terms of|cookie|affiliate|disclaimer|trademark"
-    "|版权|版權|声明|聲明|转载|轉載|icp|侵权",
+    "|免责|版权|版權|声明|聲明|转载|轉載|icp|侵权",
     "invitation": "subscribe|newsletter|sign up|sign in|log in|login|register|follow us|click here"
     "|contact us|your email|inbox|javascript|browser|登录|登入|注册|关注|扫码|二维码|订阅|点击",
     "sharing": "share|facebook|twitter|linkedin|pinterest|whatsapp|instagram|分享|微信|微博|收藏",
@@ -87,7 +88,7 @@ PHRASES = {
     "|相关|相關|推荐|推薦|热门|上一篇|下一篇|延伸|更多|関連",
     "comments": "comments|comment|leave a|reply|replies|responses|评论|評論|回复|留言|コメント",
     "byline": "posted|published|updated|written by|min read|ago|author|tags|filed under"
-    "|编辑|編輯|责编|来源|來源|作者|发表于|发布|记者",
+    "|编辑|編輯|责任编辑|責任編輯|责编|审核|校对|原标题|来源|來源|作者|发表于|发布|记者",
     "picture": "photo|image|getty|credit|advertisement|图片|图源|摄|广告",
     "member": "joined|posts|member|messages|views|likes|reputation|积分|帖子|主题|楼主|只看",
 }
@@ -144,9 +145,12 @@ _OTHER = re.compile(f"({_any_of([p for p in _GROUP_OF_PHRASE if not p.isascii()]
 
 
 def phrase_groups(text: str) -> list[int]:
-    """The groups of PHRASES that occur in a text."""
+    """The groups of PHRASES that occur in a text, and then one more if it opens with a phrase."""
     text = " " + text.lower()
     found = _ENGLISH.findall(text)
     if not text.isascii():
         found += _OTHER.findall(text)
-    return [_GROUP_OF_PHRASE[phrase] for phrase in found] if found else found
+    if not found:
+        return []
+    opens = text.lstrip(" ([（【*").startswith(tuple(found))
+    return [_GROUP_OF_PHRASE[phrase] for phrase in found] + [len(PHRASES)] * opens

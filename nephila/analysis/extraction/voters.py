@@ -6,7 +6,7 @@ for the whole page. It does not say what a vote is worth: that is fitted.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from nephila.analysis.extraction import vocabulary
 from nephila.analysis.extraction.page import Floats, Page, pairs
-from nephila.analysis.extraction.title import likeness, words
 
 Votes = Mapping[str, NDArray[Any] | float]
 
@@ -64,6 +63,7 @@ def link_density(page: Page) -> Votes:
     return {
         "own": page.linked,
         "whole": page.linked > 0.85,
+        "long": page.linked * scaled(page.sizes, 60),
         "within_page": np.array([href[:1] == "#" for href in first_links]),
         "outward": np.array([href[:4] == "http" for href in first_links]),
         "parent": density[page.ancestors[0]],
@@ -86,6 +86,8 @@ def punctuation(page: Page) -> Votes:
     ends = lengths.cumsum() - 1
     last = marks[ends]
     trails_off = (last == 7) | ((last == 0) & (marks[ends - 1] == 0))
+    # Chinese headlines are as long as sentences, and have commas, but never a full stop.
+    is_han, has_stop = page.sizes > 2 * lengths, np.array(["。" in text for text in page.texts])
     return {
         "stops": scaled(stops, 2),
         "commas": scaled(commas, 2),
@@ -98,6 +100,12 @@ def punctuation(page: Page) -> Votes:
         "ends_with_colon": last == 2,
         "ends_with_quote": last == 6,
         "trails_off": trails_off,
+        "han_sentence": is_han & has_stop,
+        "han_fragment": is_han & ~has_stop,
+        "kind_sentences": (
+            np.bincount(page.kinds, (last == 0) * page.sizes)[page.kinds]
+            / np.bincount(page.kinds, page.sizes)[page.kinds]
+        ),
     }
 
 
@@ -146,7 +154,22 @@ def tag(page: Page) -> Votes:
 def class_hints(page: Page) -> Votes:
     """What the classes and ids around a block call it."""
     votes = dict(zip(vocabulary.NAMES, page.hints[len(vocabulary.TAGS) :], strict=True))
-    return votes | {"furniture": page.furniture}
+    top_level = page.ends[page.parents] - page.starts[page.parents] == len(page.blocks)
+    apart = (
+        page.around(
+            top_level
+            * ~page.holds_title
+            * (page.within(page.furniture > 0.5) == page.ends - page.starts)
+            * 1.0
+        )
+        > 0.5
+    )
+    return votes | {
+        "furniture": page.furniture,
+        "furniture_apart": apart,
+        "long_furniture": page.furniture * scaled(page.sizes, 100),
+        "long_comment": votes["comments"] * scaled(page.sizes, 100),
+    }
 
 
 def stock_phrases(page: Page) -> Votes:
@@ -155,9 +178,9 @@ def stock_phrases(page: Page) -> Votes:
     blocks, groups = pairs(
         (i, vocabulary.phrase_groups(text)) for i, text in texts if len(text) < 250
     )
-    rows = np.zeros((len(vocabulary.PHRASES), len(page.blocks)))
+    rows = np.zeros((len(vocabulary.PHRASES) + 1, len(page.blocks)))
     rows[groups, blocks] = 1
-    votes = dict(zip(vocabulary.PHRASES, rows, strict=True))
+    votes = dict(zip([*vocabulary.PHRASES, "opening"], rows, strict=True))
     is_heading = np.array([block.box.tag[0] == "h" for block in page.blocks])
     heading = np.maximum.accumulate(np.arange(len(is_heading)) * is_heading)
     short = page.sizes[heading] < 40
@@ -173,8 +196,7 @@ def likeness_to_title(page: Page) -> Votes:
     is_title = np.array([text == page.title.text for text in page.texts])
     opening = page.metadata.first("description", "og:description")[:40]
     described = np.array([len(opening) > 15 and opening in text for text in page.texts])
-    title_words = {word for word in words(page.title.text) if len(word) > 3 or not word.isascii()}
-    alike = np.array([likeness(title_words, set(words(t[:150]))) for t in page.texts])
+    alike = np.array(_shares_of_title(page.title.text, page.texts))
     place = np.arange(count) - (at or 0)
     before = page.prose.cumsum() - page.prose
     depth = page.around(page.holds_title * 1.0)
@@ -189,6 +211,15 @@ def likeness_to_title(page: Page) -> Votes:
         "prose_between": scaled(np.abs(before - before[at or 0]), 3000),
         "shared_boxes": depth / max(1, depth.max()),
     }
+
+
+def _shares_of_title(title: str, texts: list[str]) -> list[float]:
+    """The share of the title's words, or of its Han characters, in the opening of each text."""
+    cut: Callable[[str], Iterable[str]] = (
+        iter if len(title.encode()) > 2 * len(title) else str.split
+    )
+    wanted = set(cut(title.lower()))
+    return [len(wanted.intersection(cut(text[:80].lower()))) / (len(wanted) + 1) for text in texts]
 
 
 def repetition(page: Page) -> Votes:
