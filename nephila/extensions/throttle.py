@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections import deque
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 from nephila import signals
@@ -17,7 +18,9 @@ logger = logging.getLogger(__name__)
 
 # A shorter delay is finer than timers are, and would only make requests go one at a time.
 SHORTEST_DELAY_SECONDS = 0.005
-OWN_WORK_SECONDS = 0.25
+OWN_WAIT_SECONDS = 0.25
+LATENCIES_KEPT = 8
+HOSTS_KEPT = 10_000
 
 
 def next_delay(delay: float, latency: float, status: int, target_concurrency: float) -> float:
@@ -31,21 +34,13 @@ def next_delay(delay: float, latency: float, status: int, target_concurrency: fl
     return wanted if wanted >= SHORTEST_DELAY_SECONDS else 0.0
 
 
-class OwnWork:
-    """Estimates how much of a latency was the response waiting for our own busy thread."""
+def server_latency(latency: float, recent: Sequence[float]) -> float:
+    """The server's part in a latency, given those of the host's recent pages.
 
-    def __init__(self) -> None:
-        self._samples: deque[tuple[float, float]] = deque()
-
-    def within(self, latency: float, now: float, cpu_time: float) -> float:
-        """Never more than OWN_WORK_SECONDS, so that a slow server shows however busy we are."""
-        samples = self._samples
-        samples.append((now, cpu_time))
-        while len(samples) > 2 and samples[1][0] <= now - OWN_WORK_SECONDS:
-            samples.popleft()
-        then, cpu_then = samples[0]
-        busy_share = min((cpu_time - cpu_then) / max(now - then, latency, 1e-6), 1)
-        return busy_share * min(latency, OWN_WORK_SECONDS)
+    A response also waits for our own busy thread, but not every time: the fastest recent one shows
+    what the server can do. No more than OWN_WAIT_SECONDS is put down to us.
+    """
+    return max(min([latency, *recent]), latency - OWN_WAIT_SECONDS)
 
 
 class AutoThrottle:
@@ -60,7 +55,7 @@ class AutoThrottle:
         self.target_concurrency = settings.getfloat("AUTOTHROTTLE_TARGET_CONCURRENCY")
         if not self.target_concurrency > 0:
             raise UsageError("AUTOTHROTTLE_TARGET_CONCURRENCY must be above 0")
-        self._own_work = OwnWork()
+        self._latencies = lru_cache(HOSTS_KEPT)(lambda _: deque[float](maxlen=LATENCIES_KEPT))
         crawler.signals.connect(self._response_downloaded, signals.response_downloaded)
         if self.start_delay:
             crawler.signals.connect(self._start_slowly, signals.request_reached_downloader)
@@ -78,8 +73,11 @@ class AutoThrottle:
         latency = request.meta.get("download_latency")
         if latency is None or request.meta.get("autothrottle_dont_adjust_delay"):
             return
-        latency -= self._own_work.within(latency, time.perf_counter(), time.thread_time())
         host = self.crawler.engine.host_of(request)
+        recent = self._latencies(host.name)
+        if response.status == 200 and not request.url.endswith("/robots.txt"):
+            recent.append(latency)  # the others are quick on the slowest of servers
+        latency = server_latency(latency, recent)
         delay = next_delay(host.delay, latency, response.status, self.target_concurrency)
         host.delay = max(min(delay, self.maxdelay), host.base_delay)
         if self.debug:

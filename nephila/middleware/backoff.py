@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from nephila import exceptions
 from nephila.http.cookies import parse_date
+from nephila.http.response import response_status_message
 from nephila.middleware.base import BuiltFromSettings, web_parts
-from nephila.middleware.retry import is_final, response_status_message
+from nephila.middleware.retry import is_final
 
 if TYPE_CHECKING:
     from nephila.http import Headers, Request, Response
@@ -75,6 +76,7 @@ class Streak:
     urls: set[str] = field(default_factory=set)
     steps: int = 0
     stepped_at: float = -math.inf
+    due_at: float = -math.inf  # by when any pause so far has ended
     next_probe_at: float | None = None  # set once the server is given up
 
     def failed(
@@ -89,6 +91,10 @@ class Streak:
     ) -> float:
         """Record a failure, and return the seconds for which the host should be left alone."""
         wait = asked_wait or 0.0
+        # A server that answers for itself is not down, and one that was not asked may have been up.
+        if trouble is Trouble.PAGE_ERROR or asked_at > self.due_at + self.patience:
+            self.began_at = now
+        self.due_at = max(self.due_at, now + max(wait, self.max_pause))
         if self.next_probe_at is not None:
             self.next_probe_at = max(self.next_probe_at, now + wait)
             return 0.0  # a pause would only hold up the refusals
@@ -96,12 +102,11 @@ class Streak:
             return 0.0
         if asked_at < self.stepped_at:
             return wait  # it was on its way when the last step was taken
+        if trouble is Trouble.PAGE_ERROR and self.steps >= STEPS_FOR_PAGE_ERRORS:
+            return 0.0  # it may be a broken part of a sound site, and the only way out is through
         self.steps += 1
         self.stepped_at = now
         pause = min(FIRST_PAUSE_SECONDS * 2 ** min(self.steps - 1, 32), self.max_pause)
-        if trouble is Trouble.PAGE_ERROR:
-            # It may be a broken part of a sound site, and the only way out is through.
-            return pause if self.steps <= STEPS_FOR_PAGE_ERRORS else 0.0
         if self.steps >= STEPS_BEFORE_GIVING_UP and now - self.began_at >= self.patience:
             self.next_probe_at = now + max(wait, self.max_pause)
             return 0.0

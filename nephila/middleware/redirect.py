@@ -143,7 +143,7 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
             return response
         if request.meta.get("dont_redirect") or request.method == "HEAD":
             return response
-        seconds, url = get_meta_refresh(response, self._ignore_tags)
+        seconds, url = _refresh_near_top(response, self._ignore_tags)
         if seconds is None or seconds >= self._maxdelay or not url or not web_parts(url):
             return response
         if _only_reloads(request, response, url):
@@ -155,10 +155,9 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
         return self._redirect(redirected, request, "meta refresh")
 
 
-def get_meta_refresh(
-    response: HtmlResponse, ignore_tags: Any = ("script", "noscript")
+def _refresh_near_top(
+    response: HtmlResponse, ignore_tags: list[str]
 ) -> tuple[None, None] | tuple[float, str]:
-    """The delay and URL of the refresh tag near the top of a page."""
     from w3lib import html
 
     top = response.text[:REFRESH_SEARCH_CHARACTERS]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
-from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
-from nephila.components import load_named
+from nephila.components import bind_hook, load_named
+from nephila.http.response import response_status_message
 from nephila.middleware.base import BuiltFromSettings
+from nephila.settings import Settings
 from nephila.utils import global_object_name
 
 if TYPE_CHECKING:
@@ -15,12 +16,6 @@ if TYPE_CHECKING:
 
 retry_logger = logging.getLogger(__name__)
 Reason = str | BaseException | type[BaseException]
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
-
-
-def response_status_message(status: int | str | bytes) -> str:
-    """Such as "404 Not Found"."""
-    return f"{int(status)} {_PHRASES.get(int(status), 'Unknown Status')}"
 
 
 def mark_final(error: BaseException) -> None:
@@ -81,11 +76,10 @@ class _ExceptionsSetting:
     """The classes that RETRY_EXCEPTIONS names, also when read from the middleware's class."""
 
     def __get__(self, middleware: Any, owner: type) -> tuple[type[BaseException], ...]:
-        if middleware is not None:
-            return middleware.exceptions_to_retry  # type: ignore[no-any-return]
-        from nephila.settings import Settings
-
-        return _exceptions_named_in(Settings())
+        own: tuple[type[BaseException], ...] | None = getattr(
+            middleware, "exceptions_to_retry", None
+        )
+        return _exceptions_named_in(Settings()) if own is None else own
 
 
 class RetryMiddleware(BuiltFromSettings):
@@ -103,15 +97,22 @@ class RetryMiddleware(BuiltFromSettings):
         self, request: Request, response: Response, spider: Any = None
     ) -> Request | Response:
         if response.status in self.retry_http_codes and not request.meta.get("dont_retry"):
-            return self._retry(request, response_status_message(response.status)) or response
+            reason = response_status_message(response.status)
+            return self._call_retry(request, reason, spider) or response
         return response
 
     def process_exception(
         self, request: Request, exception: Exception, spider: Any = None
     ) -> Request | None:
         if isinstance(exception, self.EXCEPTIONS_TO_RETRY) and not request.meta.get("dont_retry"):
-            return self._retry(request, exception)
+            return self._call_retry(request, exception, spider)
         return None
+
+    def _call_retry(self, request: Request, reason: Reason, spider: Any) -> Request | None:
+        """A subclass's `_retry` may or may not take the spider."""
+        self.crawler = self.crawler or spider.crawler
+        retry: Any = bind_hook(self, "_retry", 2, self.crawler.spider)
+        return retry(request, reason)  # type: ignore[no-any-return]
 
     def _retry(self, request: Request, reason: Reason, spider: Any = None) -> Request | None:
         if is_final(reason):

@@ -16,12 +16,13 @@ from nephila.exceptions import IgnoreRequest, NotConfigured, RequestRefused, Sto
 from nephila.http import Request, Response
 from nephila.http.joining import Base
 from nephila.http.request import NO_CALLBACK
+from nephila.http.response import response_status_message
 from nephila.http.urls import UrlParts, safe_url
 from nephila.middleware.backoff import NO_ANSWER, patience
 from nephila.middleware.base import web_parts
 from nephila.middleware.proxy import share_proxy
 from nephila.middleware.redirect import redirect_target, request_after
-from nephila.middleware.retry import mark_final, response_status_message
+from nephila.middleware.retry import mark_final
 from nephila.middleware.robots_rules import MAX_FILE_BYTES, Entry, Rules, RulesCache, Site
 from nephila.settings import defaults
 
@@ -96,10 +97,12 @@ class RobotsTxtMiddleware:
             raise entry.error.with_traceback(None)
         if not rules.size:
             return
-        agent = self._agent(request)
-        if not rules.allowed(f"{parts.scheme}://{parts.authority}{parts.target}", agent):
+        agent, url = self._agent(request), f"{parts.scheme}://{parts.authority}{parts.target}"
+        if not rules.allowed(url, agent):
             self.crawler.stats.inc_value("robotstxt/forbidden")
-            raise RequestRefused(f"Forbidden by robots.txt ({_LIFT})", "robots")
+            rule = rules.rule_against(url, agent)
+            which = f", which says {rule[:200]!r}" if rule else ""
+            raise RequestRefused(f"Forbidden by robots.txt{which} ({_LIFT})", "robots")
         if delay := rules.delay(agent):
             if delay > self._max_delay:
                 raise RequestRefused(

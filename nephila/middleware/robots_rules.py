@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import OrderedDict
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from protego import Protego
 
 MAX_FILE_BYTES = 500 * 1024
 RULES_SECONDS = 24 * 3600
 FAILURE_SECONDS = 60
 REFUSALS_PER_LOAD = 100
 CACHE_BYTES = 32 << 20
+MAX_RULES_NAMED = 100
 _ENTRY_BYTES = 512
+_DISALLOW = re.compile(r"^[ \t]*+disallow[ \t]*+:[ \t]*+([^\s#]+)", re.IGNORECASE | re.MULTILINE)
 
 Site = tuple[str, str, int]  # scheme, host, port
 
@@ -24,12 +32,9 @@ class Rules:
             # Half a line would be another rule than the one that was written.
             body = body[: max(body.rfind(end, 0, MAX_FILE_BYTES + 1) for end in b"\r\n") + 1]
         self.size = len(body)
-        self._parsed = None
+        self._text = _text(body) if body else ""
+        self._parsed = _parse(self._text) if body else None
         self._delays: dict[str, float] = {}
-        if body:
-            from protego import Protego
-
-            self._parsed = Protego.parse(_text(body))
 
     @property
     def sitemaps(self) -> list[str]:
@@ -37,6 +42,11 @@ class Rules:
 
     def allowed(self, url: str, user_agent: str) -> bool:
         return self._parsed is None or self._parsed.can_fetch(url, user_agent)
+
+    def rule_against(self, url: str, user_agent: str) -> str | None:
+        """The line that forbids a URL, unless the file has too many to try."""
+        rules = _disallow_lines(self._text, user_agent)
+        return next((line for line, alone in rules if not alone.can_fetch(url, user_agent)), None)
 
     def delay(self, user_agent: str) -> float:
         """The seconds between requests that Crawl-delay or Request-rate asks for."""
@@ -47,6 +57,25 @@ class Rules:
             by_rate = rate.seconds / rate.requests if rate and rate.requests > 0 else 0.0
             self._delays = {user_agent: max(self._parsed.crawl_delay(user_agent) or 0.0, by_rate)}
         return self._delays[user_agent]
+
+
+def _parse(text: str) -> Protego:
+    from protego import Protego
+
+    return Protego.parse(text)
+
+
+@lru_cache(maxsize=64)
+def _disallow_lines(text: str, user_agent: str) -> list[tuple[str, Protego]]:
+    """The agent's Disallow lines, longest first, each parsed alone: Protego names no rule."""
+    paths = _DISALLOW.findall(text)
+    if len(paths) > MAX_RULES_NAMED:
+        return []
+    numbers = itertools.count()
+    numbered = _parse(_DISALLOW.sub(lambda _: f"Disallow: /line-{next(numbers)}$", text))
+    own = [path for n, path in enumerate(paths) if not numbered.can_fetch(f"/line-{n}", user_agent)]
+    lines = [f"Disallow: {path}" for path in sorted(own, key=len, reverse=True)]
+    return [(line, _parse(f"User-agent: *\n{line}")) for line in lines]
 
 
 def _text(body: bytes) -> str:

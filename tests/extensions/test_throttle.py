@@ -3,11 +3,11 @@ import time
 import pytest
 
 from nephila.exceptions import UsageError
-from nephila.extensions.throttle import OwnWork, next_delay
+from nephila.extensions.throttle import next_delay, server_latency
 from tests.middleware.fetching import fetch, gaps
-from tests.web import page
+from tests.web import page, reply
 
-ON = {"AUTOTHROTTLE_ENABLED": True, "AUTOTHROTTLE_START_DELAY": 0, "ROBOTSTXT_OBEY": False}
+ON = {"AUTOTHROTTLE_ENABLED": True, "AUTOTHROTTLE_START_DELAY": 0}
 
 
 @pytest.mark.parametrize(
@@ -19,12 +19,11 @@ def test_next_delay_for_two_at_a_time(delay, latency, status, expected):
 
 
 @pytest.mark.parametrize(
-    ("share", "latency", "ours"), [(0, 0.2, 0), (0.5, 0.2, 0.1), (1, 0.2, 0.2), (1, 3, 0.25)]
+    ("recent", "expected"),
+    [([0.2], 0.2), ([0.001, 0.2], 0.001), ([0.001, 2], 1.75), ([2, 2], 2), ([2, 0.1], 0.1)],
 )
-def test_our_own_share_of_a_latency(share, latency, ours):
-    work = OwnWork()
-    work.within(0, now=0, cpu_time=0)
-    assert work.within(latency, now=4, cpu_time=4 * share) == ours
+def test_a_short_spike_is_put_down_to_us_and_a_long_one_to_the_server(recent, expected):
+    assert server_latency(recent[-1], recent) == expected
 
 
 def test_a_slow_server_is_asked_about_one_at_a_time(web):
@@ -32,9 +31,9 @@ def test_a_slow_server_is_asked_about_one_at_a_time(web):
         time.sleep(0.1)
         return page()
 
-    site = web.site({}, slowly)
+    site = web.site({"/robots.txt": reply("")}, slowly)
     fetch(*(site.url(f"/{n}") for n in range(8)), CONCURRENT_REQUESTS_PER_DOMAIN=3, **ON)
-    assert min(gaps(site.hits)[3:]) > 0.04
+    assert min(gaps(site.page_hits)[3:]) > 0.04
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,22 @@ def test_broken_pages_cost_half_a_minute_and_are_never_given_up():
     assert broken.admits(1e6)
 
 
+def test_time_in_which_the_server_was_not_asked_is_not_held_against_it():
+    down = streak()
+    pauses(down, Trouble.DOWN, 6)
+    assert down.failed(Trouble.DOWN, "/later", now=3600, asked_at=3600) == 4
+    assert down.admits(3601)
+
+
+def test_a_server_that_only_hangs_is_given_up_after_four_timeouts():
+    hung = streak()
+    for round_ in range(4):
+        assert hung.admits(180 * round_)
+        for number in range(8):
+            hung.failed(Trouble.DOWN, f"/{number}", now=180 * (round_ + 1), asked_at=180 * round_)
+    assert not hung.admits(721)
+
+
 def test_one_url_says_nothing_about_its_server_nor_do_old_retries():
     one, old = streak(), streak()
     for number in range(20):

@@ -50,10 +50,14 @@ def test_a_subclass_in_the_older_style(web):
                 return self._retry(request, "captcha", spider) or response
             return super().process_response(request, response, spider)
 
+        def _retry(self, request, reason, spider):
+            spider.crawler.stats.inc_value("own_retries")
+            return super()._retry(request, reason, spider)
+
     site = web.site({"/": in_turn(page("captcha"), reply(status=500), page())})
     middlewares = {RetryMiddleware: None, RetryCaptcha: 550}
     result = fetch(site.url(), DOWNLOADER_MIDDLEWARES=middlewares)
-    assert (len(result.responses), result.stats["retry/count"]) == (1, 2)
+    assert (len(result.responses), result.stats["own_retries"]) == (1, 2)
     assert DownloadConnectionRefusedError in RetryCaptcha.EXCEPTIONS_TO_RETRY
 
 

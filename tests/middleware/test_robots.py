@@ -1,3 +1,4 @@
+import asyncio
 import codecs
 import gzip
 import itertools
@@ -39,8 +40,6 @@ def test_rules_load_once_and_bind_the_requests_that_waited(web):
         name = "awaiting"
 
         async def start(self):
-            import asyncio
-
             targets = ["/open", *(f"/private/{n}" for n in range(5))]
             downloads = [self.crawler.engine.download_async(Request(site.url(t))) for t in targets]
             for outcome in await asyncio.gather(*downloads, return_exceptions=True):
@@ -199,6 +198,22 @@ def test_files_as_people_save_them(body, path):
     rules = Rules(body)
     assert not rules.allowed(f"http://a.test{path}", "Nephila")
     assert rules.allowed("http://a.test/open", "Nephila")
+
+
+def test_a_refusal_names_the_rule_that_decided(web):
+    other = "User-agent: other\nDisallow: /shop/open/till/1\n"
+    own = "User-agent: *\nDisallow: /shop\nAllow: /shop/open\ndisallow:/shop/open/t* # why"
+    site = web.site({"/robots.txt": robots(other + own)})
+    first, second = fetch(site.url("/shop/open/till/1"), then=[site.url("/shop/safe")]).errors
+    assert "'Disallow: /shop/open/t*'" in str(first)
+    assert "'Disallow: /shop'" in str(second)
+
+
+def test_a_crawl_can_close_while_the_rules_are_loading(web):
+    site = web.site({"/robots.txt": lambda hit: site.closed.wait(60) and b""})
+    result = fetch(site.url(), CLOSESPIDER_TIMEOUT=0.1)
+    assert (result.stats["finish_reason"], site.targets) == ("closespider_timeout", [])
+    assert result.stats["elapsed_time_seconds"] < 30
 
 
 def test_crawl_delay_holds_from_the_robots_request_on(web):

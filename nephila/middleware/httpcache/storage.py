@@ -56,7 +56,7 @@ class FilesystemCacheStorage:
 
         body = zlib.compress(response.body, wbits=31) if self.use_gzip else response.body
         head = {
-            "url": redact(response.url),
+            "url": redact(response.url.partition("#")[0]),
             "status": response.status,
             "headers": [[part.decode("latin-1") for part in p] for p in response.headers.pairs()],
             "ip_address": response.ip_address and str(response.ip_address),
@@ -87,7 +87,8 @@ def _response(head: dict[str, Any], body: bytes, request: Request) -> Response:
     pairs = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in head["headers"]]
     headers = Headers.from_pairs(pairs)
     # Links on the page need the credentials that its URL was stored without.
-    url = request.url if head["url"] == redact(request.url) else head["url"]
+    asked = request.url.partition("#")[0]
+    url = asked if head["url"] == redact(asked) else head["url"]
     return responsetypes.from_args(headers=headers, url=url, body=body)(
         url,
         status=head["status"],
