@@ -96,7 +96,10 @@ class Base:
         if scheme != self._scheme or path.startswith("//"):
             if not path.strip("/"):
                 raise ValueError(f"The URL has no host: {reference!r}")
-            return urlsplit(f"{scheme}://{path.lstrip('/')}{query}{fragment}").geturl()
+            url = f"{scheme}://{path.lstrip('/')}{query}{fragment}"
+            parts = urlsplit(url)
+            # urllib drops an empty query or fragment only under the base's own scheme.
+            return parts.geturl() if scheme == self._scheme else url
         if not path:
             path, query = self._path, query or self._query
         elif path[0] == "/":

@@ -93,6 +93,11 @@ def test_resolving(href, expected):
     assert response.follow(href).url == expected
 
 
+@pytest.mark.parametrize("href", ["https://B.org/x?", "http://B.org/x?", "//b.org/a/../é #"])
+def test_urljoin_leaves_absolute_urls_as_the_standard_library_does(href):
+    assert page("").urljoin(href) == urljoin(URL, href)
+
+
 def test_unusable_links_cost_only_themselves():
     bad = ["javascript:go()", "mailto:a@b", "http://[x", "http://a:b/", "//", "data:,a"]
     bad += ["//@", "//:/\xa0", "ftp:\\://|中", "http://" + "".join(map(chr, range(0x4E00, 0x5000)))]
