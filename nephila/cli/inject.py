@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import sys
-from typing import TYPE_CHECKING
 
 from nephila.cli import command
 from nephila.cli.arguments import duration
-from nephila.cli.reporting import counted
+from nephila.cli.reporting import counted, warn, warn_of
 from nephila.exceptions import UsageError
-from nephila.log import printable
-
-if TYPE_CHECKING:
-    from nephila.steps.inject import Notes
 
 
 class Command(command.Command):
@@ -59,22 +53,11 @@ class Command(command.Command):
         )
         remembered = {"url_filter": opts.filter, "scope": opts.scope, "interval": opts.interval}
         result = inject(args[0], args[1:], selection, **remembered)
-        _show(result.faults, "cannot be used")
-        _show(result.rejections, "are left out by the filter")
+        warn_of(result.faults, "cannot be used")
+        warn_of(result.rejections, "are left out by the filter")
         if result.had_passwords:
-            _warn("Passwords in seeds are not stored; give `nephila fetch` a --header or --cookies")
+            warn("Passwords in seeds are not stored; give `nephila fetch` a --header or --cookies")
         if not result.seeds:
             raise UsageError("No seed was injected")
         print(f"Injected {counted(result.seeds, 'seed')}, {result.new:,} new to the crawl")
         self.exitcode = 1 if result.faults else 0
-
-
-def _show(notes: Notes, fate: str) -> None:
-    for note in notes:
-        _warn(note)
-    if notes.total > len(notes):
-        _warn(f"and {notes.total - len(notes):,} more {fate}")
-
-
-def _warn(message: str) -> None:
-    print(f"nephila: {printable(message)}", file=sys.stderr)

@@ -1,8 +1,17 @@
-"""Wording that the steps and the reports share."""
+"""Wording and printing that the steps and the reports share."""
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterator
 from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from nephila.cli.search import on_one_line
+from nephila.log import printable
+
+if TYPE_CHECKING:
+    from nephila.steps.notes import Notes
 
 _LATEST_SHOWN = 32503680000.0  # the year 3000, beyond which Windows has no local time
 
@@ -13,3 +22,39 @@ def counted(number: int, noun: str) -> str:
 
 def local_time(seconds: float) -> str:
     return f"{datetime.fromtimestamp(min(seconds, _LATEST_SHOWN)):%Y-%m-%d %H:%M}"
+
+
+def warn(message: str) -> None:
+    print(f"nephila: {printable(message)}", file=sys.stderr)
+
+
+def warn_of(notes: Notes, fate: str) -> None:
+    for note in notes:
+        warn(note)
+    if notes.total > len(notes):
+        warn(f"and {notes.total - len(notes):,} more {fate}")
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(cell, value))
+    return (
+        "-"
+        if value is None
+        else f"{value:.7g}"
+        if type(value) is float
+        else on_one_line(str(value))
+    )
+
+
+def listing(fields: dict[str, Any], indent: str = "") -> Iterator[str]:
+    """A line for each field that has a value, with those of a dict indented under its name."""
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            if value:
+                yield f"{indent}{cell(name)}:"
+                yield from listing(value, f"{indent}  ")
+        elif value not in (None, "", []):
+            yield f"{indent}{cell(name)}: {cell(value)}"

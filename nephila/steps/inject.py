@@ -13,6 +13,7 @@ from nephila.http.urls import redact
 from nephila.spiders.scope import Scope
 from nephila.spiders.seeds import _seed_url, _seeds_of
 from nephila.steps.dmoz import Topics, is_dump, read_dump
+from nephila.steps.notes import Notes
 from nephila.steps.options import SITE_SPIDER, remember_options
 from nephila.store import CrawlDirectory
 from nephila.store.crawldb import transaction
@@ -22,20 +23,8 @@ from nephila.store.urlfilter import UrlFilter, remember_filter
 from nephila.store.urls import Rules, apply_events
 
 SEEDS_AT_ONCE = 5_000
-NOTES_KEPT = 100
 
 _Described = tuple[Seeded, str]
-
-
-class Notes(list[str]):
-    """The first few messages of a kind, and how many there were in all."""
-
-    total = 0
-
-    def append(self, message: str) -> None:
-        self.total += 1
-        if self.total <= NOTES_KEPT:
-            super().append(message)
 
 
 @dataclass(frozen=True)

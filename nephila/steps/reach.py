@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from nephila.spiders.scope import Scope
-from nephila.steps.options import SITE_SPIDER, stored_options
+from nephila.steps.options import stored_options
 from nephila.store import CrawlDirectory
 from nephila.store.crawldb import read_fact
 from nephila.store.urlfilter import stored_filter
@@ -25,20 +25,19 @@ class Reach:
     def __init__(self, directory: CrawlDirectory) -> None:
         self._directory = directory
         self._filter = stored_filter(directory)
-        is_site = directory.spider_name == SITE_SPIDER
-        self._scope = Scope(stored_options(directory).scope if is_site else "web")
+        self._scope = Scope(stored_options(directory).scope)
         self._scratch = sqlite3.connect("")
         self._covers = lru_cache(10_000)(self._is_under_a_seed)
 
     def close(self) -> None:
         self._scratch.close()
 
-    def objection(self, url: str, is_seed: bool = False) -> Objection | None:
-        """What keeps the crawl from the URL, or None if nothing does."""
-        if not is_seed and self._scope.kind != "web":
+    def objection(self, url: str, any_scope: bool = False) -> Objection | None:
+        """What keeps the crawl from the URL, or None. A seed is fetched in `any_scope`."""
+        if not any_scope and self._scope.kind != "web":
             place = self._scope._place(url)
             if place is None or not self._covers(*place):
-                message = f"it is out of scope: on no seed's {self._scope.kind} (--scope)"
+                message = f"it is out of scope, as it shares no seed's {self._scope.kind} (--scope)"
                 return Objection("scope", message)
         if self._filter and (message := self._filter.objection(url) or ""):
             return Objection("filter", f"{message} (--filter)")

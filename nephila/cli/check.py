@@ -1,0 +1,42 @@
+"""`nephila check DIR`."""
+
+from __future__ import annotations
+
+import argparse
+
+from nephila.cli import command
+from nephila.cli.reporting import counted, warn, warn_of
+from nephila.exceptions import UsageError
+from nephila.log import printable
+
+
+class Command(command.Command):
+    example = "nephila check crawl"
+
+    def syntax(self) -> str:
+        return "DIR [options]"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--filter", metavar="FILE", help="the URL filter, from now on")
+
+    def run(self, args: list[str], opts: command.Options) -> None:
+        from nephila.steps.check import check
+
+        if len(args) != 1:
+            raise UsageError
+        findings = check(args[0], opts.filter)
+        if counts := findings.counts:
+            print("Checked", ", ".join(counted(count, noun) for noun, count in counts.items()))
+        for message in findings.mended:
+            print(printable(message))
+        if findings.is_rebuilt:
+            print("Rebuilt what is derived from the journal")
+        if not findings.damage:
+            print("The directory is sound")
+            return
+        warn_of(findings.damage, "faults")
+        advice = "restore the damaged files from a copy"
+        if findings.is_rebuilt:
+            advice += ", or let `nephila merge NEW DIR` make a crawl without the lost responses"
+        warn(f"This cannot be mended here: {advice}")
+        self.exitcode = 1

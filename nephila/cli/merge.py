@@ -1,0 +1,40 @@
+"""`nephila merge OUT DIR...`."""
+
+from __future__ import annotations
+
+import argparse
+
+from nephila.cli import command
+from nephila.cli.reporting import counted, warn
+from nephila.exceptions import UsageError
+from nephila.log import printable
+
+
+class Command(command.Command):
+    example = "nephila merge all docs blog"
+
+    def syntax(self) -> str:
+        return "OUT DIR... [options]"
+
+    def long_desc(self) -> str:
+        return (
+            f"{self.short_desc()}.\n"
+            "OUT is a new directory, with the newest copy of each page. One DIR alone is compacted."
+        )
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--filter", metavar="FILE", help="the URL filter of OUT")
+
+    def run(self, args: list[str], opts: command.Options) -> None:
+        from nephila.steps.merge import merge
+
+        if len(args) < 2:
+            raise UsageError
+        result = merge(args[0], args[1:], opts.filter)
+        for note in result.notes:
+            warn(note)
+        print(
+            f"{printable(args[0])} holds {counted(result.urls, 'URL')} and "
+            f"{counted(result.pages, 'page')}; its segments take {result.bytes_after:,} bytes, "
+            f"against {result.bytes_before:,}"
+        )

@@ -1,0 +1,72 @@
+"""`nephila why DIR URL`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from nephila.cli import command
+from nephila.cli.reporting import local_time
+from nephila.cli.search import as_json, on_one_line
+from nephila.exceptions import UsageError
+
+if TYPE_CHECKING:
+    from nephila.steps.why import Explanation
+
+_STEPS = {
+    "seed": "the seed",
+    "start": "starting at",
+    "link": "links to",
+    "redirect": "redirects to",
+    "list": "lists",
+}
+
+
+class Command(command.Command):
+    example = "nephila why crawl https://example.com/missing-page"
+
+    def syntax(self) -> str:
+        return "DIR URL [--json]"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--json", action="store_true", help="as a line of JSON")
+
+    def run(self, args: list[str], opts: command.Options) -> None:
+        from nephila.steps.why import why
+        from nephila.store import CrawlDirectory
+
+        if len(args) != 2 or "://" in args[0]:
+            raise UsageError
+        report = why(CrawlDirectory.open(args[0]), args[1])
+        if opts.json:
+            print(as_json(_plain(report)))
+            return
+        print(*map(on_one_line, _sentences(report)), sep="\n")
+        if report.chain:
+            print("\nHow the crawl came to it:")
+        for url, via in report.chain:
+            print(f"  {_STEPS[via]:<13}{on_one_line(url)}")
+
+
+def _plain(report: Explanation) -> dict[str, Any]:
+    chain = [step._asdict() for step in report.chain]
+    return vars(report) | {"chain": chain, "redirect": report.redirect and _plain(report.redirect)}
+
+
+def _sentences(report: Explanation) -> Iterator[str]:
+    yield f"{report.url} {report.explanation}"
+    yield from report.notes
+    times = {"fetched": report.fetched_at, "due again": report.due_at}
+    facts = [
+        f"{name} {local_time(datetime.fromisoformat(when).timestamp())}"
+        for name, when in times.items()
+        if when
+    ]
+    if report.pagerank is not None:
+        facts.append(f"PageRank {report.pagerank:.3f}")
+    if line := ", ".join(facts):
+        yield line[0].upper() + line[1:]
+    if report.redirect:
+        yield from _sentences(report.redirect)

@@ -1,0 +1,155 @@
+"""What a merged crawl takes over so that it can go on: options, state, and the work left to do.
+
+Where only one value can hold, such as `spider.state`, it is that of the crawl that ran last.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from nephila.exceptions import UsageError
+from nephila.pipelines.dedup import _SCHEMA as DEDUP_SCHEMA
+from nephila.spiders.scope import KINDS
+from nephila.steps.newest import Newest
+from nephila.steps.options import CrawlOptions, stored_options
+from nephila.store import CrawlDirectory
+from nephila.store.choices import Choices
+from nephila.store.codec import dumps, loads
+from nephila.store.crawldb import read_fact, transaction, write_facts
+from nephila.store.urlfilter import stored_filter
+from nephila.store.urls import find_url
+
+_SITE_STATE = "state of site"
+_UNITED = {
+    "seen": "INSERT INTO seen VALUES (?, ?) ON CONFLICT DO UPDATE SET round = max(round, ?2)",
+    "given": "INSERT OR IGNORE INTO given VALUES (?, ?)",
+    "seeds": "INSERT OR IGNORE INTO seeds VALUES (?, ?)",
+    "original_buckets": "REPLACE INTO original_buckets VALUES (?, ?)",
+}
+
+
+def require_one_filter(sources: Sequence[CrawlDirectory]) -> None:
+    """One crawl's filter would hide another's pages, and none at all would let both run wild."""
+    rules = [_rules_of(source) for source in sources]
+    for source, its_rules in zip(sources, rules, strict=True):
+        if its_rules != rules[0]:
+            raise UsageError(
+                f"{sources[0].path} and {source.path} have different URL filters; give one for "
+                "the result with --filter FILE (the line +. accepts every URL)"
+            )
+
+
+def carry_over(
+    target: CrawlDirectory, sources: Sequence[CrawlDirectory], newest: Newest
+) -> list[str]:
+    """Fill all but the table of URLs, which must be done. Returns notes for the user."""
+    db = target.writer
+    db.executescript(DEDUP_SCHEMA)
+    by_age = sorted(sources, key=_last_run)
+    _join_choices(by_age).save(target)
+    with transaction(db):
+        last_request = 0
+        for number, source in enumerate(sources):
+            for table, statement in _UNITED.items():
+                db.executemany(statement, _rows(source, table))
+            originals = (r for r in _rows(source, "originals") if newest.owner(r[0]) == number)
+            db.executemany("INSERT INTO originals VALUES (?, ?, ?, ?, ?)", originals)
+            _copy_requests(db, number, source, newest, last_request)
+            last_request += read_fact(source.writer, "last_request", 0)
+        for source in by_age:
+            db.executemany("REPLACE INTO facts VALUES (?, ?)", _rows(source, "facts"))
+        if len(sources) == 1:
+            db.executemany("INSERT INTO started VALUES (?)", _rows(sources[0], "started"))
+            return []
+        # Unfinished rounds cannot be joined, so the next run begins a new one.
+        rounds = [read_fact(source.writer, "round", 0) for source in sources]
+        write_facts(db, round=max(rounds), finished=True, last_request=last_request)
+        _join_site_states(db, by_age)
+        return _join_options(db, sources)
+
+
+def _rules_of(directory: CrawlDirectory) -> list[str]:
+    url_filter = stored_filter(directory)
+    lines = map(str.strip, url_filter.text.splitlines()) if url_filter else ["+."]
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def _last_run(directory: CrawlDirectory) -> float:
+    [(tried_at,)] = directory.writer.execute("SELECT max(tried_at) FROM urls")
+    return tried_at or 0.0
+
+
+def _rows(directory: CrawlDirectory, table: str) -> Any:
+    db = directory.writer
+    exists = db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchall()
+    return db.execute(f"SELECT * FROM {table}") if exists else ()
+
+
+def _copy_requests(
+    db: sqlite3.Connection, number: int, source: CrawlDirectory, newest: Newest, shift: int
+) -> None:
+    """Those that are pending, but for what another crawl has done or has pending too."""
+    for old_id, host, rank, is_start, turn, packed in _rows(source, "pending"):
+        request = loads(packed)
+        if not request.get("dont_filter") and not {"method", "body"} & request.keys():
+            own, joined = find_url(source.writer, request["url"]), find_url(db, request["url"])
+            if own and joined and own.tried_at is None and joined.fetched_at is not None:
+                continue
+        identity = [
+            request.get(name) for name in ("url", "method", "body", "callback", "cb_kwargs")
+        ]
+        if newest.is_fresh(dumps(identity), number):
+            row = (
+                old_id + shift,
+                host,
+                rank,
+                is_start,
+                turn + (shift if turn > 0 else -shift),
+                packed,
+            )
+            db.execute("INSERT INTO pending VALUES (?, ?, ?, ?, ?, ?)", row)
+    chunks = ((chunk,) for _, chunk in _rows(source, "overflow"))
+    db.executemany("INSERT INTO overflow (requests) VALUES (?)", chunks)
+
+
+def _join_choices(by_age: Sequence[CrawlDirectory]) -> Choices:
+    joined = Choices()
+    for choices in map(Choices.load, by_age):
+        joined.method = choices.method or joined.method
+        joined.selectors |= choices.selectors
+        words = {word[0]: word for word in (*joined.user_words, *choices.user_words)}
+        joined.user_words = list(words.values())
+    return joined
+
+
+def _join_site_states(db: sqlite3.Connection, by_age: Sequence[CrawlDirectory]) -> None:
+    if state := read_fact(db, _SITE_STATE):
+        for source in by_age:
+            learnt = read_fact(source.writer, _SITE_STATE, {})
+            for part in "moves", "sessions":
+                state[part] |= learnt.get(part, {})
+        write_facts(db, **{_SITE_STATE: state})
+
+
+def _join_options(db: sqlite3.Connection, sources: Sequence[CrawlDirectory]) -> list[str]:
+    """The widest limits, which keep every page within reach, and the gentlest pace."""
+    if read_fact(db, "options") is None:
+        return []
+    each = [stored_options(source) for source in sources]
+    depths, top_ns = [o.depth for o in each], [o.top_n for o in each]
+    options = CrawlOptions(
+        scope=max((o.scope for o in each), key=KINDS.index),
+        depth=min(depths) and max(depths),
+        top_n=min(top_ns) and max(top_ns),
+        threads=min((o.threads for o in each if o.threads), default=0),
+        interval=min(o.interval for o in each),
+    )
+    write_facts(db, options=asdict(options))
+    return [
+        f"The crawls differ in --{name.replace('_', '-')}; the result has {value or 'no limit'}"
+        for name, value in asdict(options).items()
+        if any(getattr(other, name) != value for other in each)
+    ]

@@ -1,0 +1,85 @@
+"""Making a whole crawl directory, which counts as one only from the moment that it is finished.
+
+It is built in a hidden folder inside its final place, and moved up with the manifest last. Until
+then no command takes the place for a crawl, and another try clears what a killed one left.
+"""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from nephila.exceptions import UsageError
+from nephila.store import CrawlDirectory
+from nephila.store.directory import _HARMLESS, _LOCK, _MANIFEST
+from nephila.store.journal import write_atomically
+from nephila.store.segment import sync_folder
+
+_WORKSHOP = ".merging"
+_MOVING = "moving.txt"
+_HIDDEN_MANIFEST = "manifest"
+
+
+@contextmanager
+def drafted(out: Path, spider_name: str) -> Iterator[tuple[CrawlDirectory, Path]]:
+    """The directory to fill, and a folder for scratch files that only the owner can read."""
+    from filelock import FileLock, Timeout
+
+    _leftovers(out)
+    workshop, is_new = out / _WORKSHOP, not out.exists()
+    with ExitStack() as held:
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(out / _LOCK, timeout=0))
+        except Timeout:
+            raise UsageError(f"{out} is in use by another process") from None
+        except OSError as error:
+            raise UsageError(f"Cannot use {out}: {error.strerror}") from None
+        _clear(out)
+        try:
+            workshop.mkdir(mode=0o700)
+            with CrawlDirectory.acquire(workshop / "crawl", spider_name) as directory:
+                (directory.path / _MANIFEST).rename(workshop / _HIDDEN_MANIFEST)
+                yield directory, workshop
+            _move_up(directory.path, out)
+        except BaseException:
+            with suppress(OSError, UsageError):
+                _clear(out)
+                held.close()
+                if is_new:
+                    (out / _LOCK).unlink(missing_ok=True)
+                    out.rmdir()
+            raise
+        shutil.rmtree(workshop)
+
+
+def _move_up(draft: Path, out: Path) -> None:
+    names = [entry.name for entry in draft.iterdir() if entry.name != _LOCK]
+    write_atomically(draft.parent / _MOVING, "\n".join(names).encode())
+    for name in names:
+        (draft / name).rename(out / name)
+    sync_folder(out)
+    (draft.parent / _HIDDEN_MANIFEST).rename(out / _MANIFEST)
+    sync_folder(out)
+
+
+def _leftovers(out: Path) -> list[Path]:
+    """What a killed try moved into place. Anything else is the user's, and a reason to refuse."""
+    if not out.exists():
+        return []
+    moving = out / _WORKSHOP / _MOVING
+    moved = moving.read_text("utf-8").splitlines() if moving.exists() else []
+    ours = {*moved, *_HARMLESS, _WORKSHOP}
+    if not out.is_dir() or any(entry.name not in ours for entry in out.iterdir()):
+        raise UsageError(f"{out} exists and is not empty; name a new directory for the result")
+    return [entry for entry in out.iterdir() if entry.name in moved]
+
+
+def _clear(out: Path) -> None:
+    for entry in *_leftovers(out), out / _WORKSHOP:
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink(missing_ok=True)

@@ -1,0 +1,205 @@
+"""`merge`: one new crawl directory with the newest of all that others hold."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from nephila.exceptions import UsageError
+from nephila.steps import derive
+from nephila.steps.carrying import carry_over, require_one_filter
+from nephila.steps.draft import drafted
+from nephila.steps.newest import Newest
+from nephila.steps.options import stored_options
+from nephila.steps.segments import segments_of
+from nephila.store import CrawlDirectory, crawldb, warc
+from nephila.store.crawldb import position_of, transaction
+from nephila.store.segment import SegmentWriter
+from nephila.store.stage import journal_line
+from nephila.store.states import Outcome, UrlRecord, url_key
+from nephila.store.updating import apply_segments
+from nephila.store.urlfilter import UrlFilter, remember_filter
+from nephila.store.urls import Rules, select_urls, write_urls
+
+_URLS_AT_ONCE = 500
+_BODIES = "CREATE TABLE bodies (key INTEGER PRIMARY KEY, position INTEGER)"
+
+
+@dataclass
+class Merged:
+    urls: int = 0
+    pages: int = 0
+    #: The size of the segments.
+    bytes_before: int = 0
+    bytes_after: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+class _Snapshot(CrawlDirectory):
+    """A crawl as it stands now, with a private copy of its database in which `updatedb` is done."""
+
+    def __init__(self, original: CrawlDirectory, copy: Path) -> None:
+        super().__init__(original.path)
+        self._database = copy
+        self.writer = self.held(closing(crawldb.connect(copy, writable=True)))
+        self.writer.execute("PRAGMA synchronous = OFF")
+
+    def take(self, original: CrawlDirectory) -> None:
+        try:
+            with closing(original.connect()) as db:
+                db.backup(self.writer)
+        except sqlite3.DatabaseError as error:
+            raise UsageError(f"Cannot copy the database of {self.path}: {error}") from None
+        apply_segments(self, Rules(stored_options(self).interval))
+
+
+def merge(
+    out: str | Path, paths: Sequence[str | Path], url_filter: str | Path | None = None
+) -> Merged:
+    """The result does not depend on the order of `paths`, which are only read."""
+    out = Path(out).expanduser().resolve()
+    places = sorted({Path(path).expanduser().resolve() for path in paths})
+    originals = [CrawlDirectory.open(place) for place in places]
+    _require_compatible(out, originals)
+    if url_filter:
+        UrlFilter.from_file(url_filter)
+    else:
+        require_one_filter(originals)
+    result = Merged()
+    with drafted(out, originals[0].spider_name) as (target, workshop), ExitStack() as held:
+        scratch = held.enter_context(closing(sqlite3.connect(workshop / "scratch.sqlite")))
+        scratch.execute("PRAGMA journal_mode = OFF")
+        scratch.execute("PRAGMA synchronous = OFF")
+        scratch.execute("PRAGMA cache_size = -32000")
+        scratch.execute(_BODIES)
+        newest, sources = Newest(scratch), []
+        for number, original in enumerate(originals):
+            source = held.enter_context(_Snapshot(original, workshop / f"{number}.sqlite"))
+            source.take(original)
+            newest.take(number, source)
+            sources.append(source)
+            result.bytes_before += _size(source)
+        if lost := _write_segment(target, sources, newest, scratch):
+            result.notes.append(f"Left out archived responses that cannot be read: {lost:,}")
+        with transaction(target.writer):
+            for number, source in enumerate(sources):
+                _join_urls(target.writer, number, source, newest, scratch)
+        result.notes += carry_over(target, sources, newest)
+        if url_filter:
+            remember_filter(target, url_filter)
+        [(result.urls,)] = target.writer.execute("SELECT count(*) FROM urls")
+        result.bytes_after = _size(target)
+        result.pages = derive.rebuild(target).get("pages", 0)
+    return result
+
+
+def _require_compatible(out: Path, originals: list[CrawlDirectory]) -> None:
+    first = originals[0]
+    for original in originals:
+        if out.is_relative_to(original.path):
+            raise UsageError(f"The result needs a new directory, outside {original.path}")
+        if original.spider_name != first.spider_name:
+            raise UsageError(
+                f"{first.path} belongs to the spider {first.spider_name!r} and {original.path} "
+                f"to {original.spider_name!r}; only one spider's crawls can be merged"
+            )
+
+
+def _size(directory: CrawlDirectory) -> int:
+    return sum(segment.journal_bytes + segment.archive_bytes for segment in segments_of(directory))
+
+
+def _write_segment(
+    target: CrawlDirectory,
+    sources: Sequence[_Snapshot],
+    newest: Newest,
+    scratch: sqlite3.Connection,
+) -> int:
+    """Copy the records that are kept, and return how many archived responses were lost."""
+    lost = 0
+    with closing(SegmentWriter(target.writer, target.path / "segments")) as writer:
+        for number, source in enumerate(sources):
+            archive = warc.Archive(source)
+            for segment, end, line in newest.kept(number, source):
+                if line.startswith(b'{"attempt":') and b'"offset":' in line:
+                    _, attempt = segment.parse(end, line)
+                    if not _copy_response(attempt, segment.id, archive, writer, scratch):
+                        lost += 1
+                        del attempt["offset"]
+                        attempt.pop("is_revisit", None)
+                    line = journal_line("attempt", attempt)
+                writer.journal.append([line])
+        writer.make_durable()
+        writer.record_lengths(target.writer)
+    return lost
+
+
+def _copy_response(
+    attempt: dict[str, Any],
+    segment_id: int,
+    archive: warc.Archive,
+    writer: SegmentWriter,
+    scratch: sqlite3.Connection,
+) -> bool:
+    """Give the attempt its record's new offset. False if the record, or its body, is lost."""
+    key = url_key(attempt["url"])
+    if attempt.get("is_revisit") and _body_position(scratch, key) is None:
+        return False
+    try:
+        record = archive.record(position_of(segment_id, attempt["offset"]))
+    except UsageError:
+        return False
+    attempt["offset"] = writer.archive.size
+    writer.archive.append([warc.compress(record)])
+    if attempt["outcome"] == Outcome.PAGE and not attempt.get("is_revisit"):
+        verb = "INSERT OR IGNORE" if attempt.get("request") else "REPLACE"
+        position = position_of(writer.id, attempt["offset"])
+        scratch.execute(f"{verb} INTO bodies VALUES (?, ?)", (key, position))
+    return True
+
+
+def _body_position(scratch: sqlite3.Connection, key: int) -> int | None:
+    found = scratch.execute("SELECT position FROM bodies WHERE key = ?", (key,)).fetchall()
+    return found[0][0] if found else None
+
+
+def _join_urls(
+    db: sqlite3.Connection,
+    number: int,
+    source: _Snapshot,
+    newest: Newest,
+    scratch: sqlite3.Connection,
+) -> None:
+    records = select_urls(source.writer, "ORDER BY id")
+    while batch := {record.key: record for record in islice(records, _URLS_AT_ONCE)}:
+        for record in batch.values():
+            if record.archived is not None:
+                record.archived = _body_position(scratch, record.key)
+                if record.archived is None:  # so that the next visit brings a whole copy
+                    record.etag = record.last_modified = None
+        clause = f"WHERE key IN ({','.join('?' * len(batch))})"
+        for earlier in select_urls(db, clause, list(batch)):
+            later = batch[earlier.key]
+            owner = later if newest.owner(earlier.key) == number else earlier
+            batch[earlier.key] = _joined(owner, earlier, later)
+        write_urls(db, batch.values())
+
+
+def _joined(owner: UrlRecord, earlier: UrlRecord, later: UrlRecord) -> UrlRecord:
+    """Scores are not added up: two crawls of one site have counted the same links."""
+    nearest = min(earlier, later, key=lambda record: (not record.is_seed, record.depth))
+    return replace(
+        owner,
+        depth=nearest.depth,
+        parent=nearest.parent,
+        is_seed=nearest.is_seed,
+        is_list=earlier.is_list or later.is_list,
+        score=max(earlier.score, later.score),
+        origin=min(earlier.origin, later.origin),
+        interval=nearest.interval if owner.interval is None else owner.interval,
+    )

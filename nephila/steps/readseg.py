@@ -1,0 +1,190 @@
+"""`readseg`: what the segments hold, visit by visit. It takes no lock."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from nephila.exceptions import UsageError
+from nephila.http import Response, TextResponse
+from nephila.steps.readdb import Row, iso_time, typed_url
+from nephila.steps.segments import Segment, segments_of
+from nephila.store import CrawlDirectory
+from nephila.store.crawldb import position_of
+from nephila.store.pages import Page
+from nephila.store.states import Outcome, url_key
+from nephila.store.warc import Archive
+
+_PARTS = ("fetchlist", "fetch", "headers", "content", "outlinks", "metadata", "text")
+_METADATA = ("title", "language", "description", "published_at", "canonical", "keywords", "digest")
+_FETCH = ("outcome", "status", "reason", "detail", "body_digest")
+_ATTEMPT = b'{"attempt":'
+_OF_A_VISIT = (_ATTEMPT, b'{"links":', b'{"page":', b'{"unreadable":')
+_SCRATCH = """
+CREATE TABLE entries (key INTEGER UNIQUE, entry TEXT);
+CREATE TABLE bodies (key INTEGER PRIMARY KEY, position INTEGER);
+"""
+
+
+def list_segments(directory: CrawlDirectory, name: str | None = None) -> Iterator[Row]:
+    segments = segments_of(directory)
+    for segment in _chosen(segments, name):
+        counts: Counter[str] = Counter()
+        for _, line in segment.lines():
+            if not (line.startswith(_ATTEMPT) and b'"is_of_link":true' in line):
+                counts[line[2 : line.find(b'"', 2)].decode(errors="replace")] += 1
+        waits_for = "fetch" if not segment.is_fetched else "updatedb"
+        yield {
+            "segment": segment.folder.name,
+            "waits_for": None if segment.is_fetched and segment.is_applied else waits_for,
+            "listed": segment.listed,
+            "tried": counts["attempt"],
+            "pages": counts["page"],
+            "items": counts["item"],
+            "journal_bytes": segment.journal_bytes,
+            "archive_bytes": segment.archive_bytes,
+        }
+
+
+def visits(
+    directory: CrawlDirectory, url: str | None = None, name: str | None = None
+) -> Iterator[Row]:
+    """Each visit, to one URL or to all, oldest first. What a visit lacks is None.
+
+    "content" is the archived body if that is text; a revisit shows the body that it refers to.
+    """
+    for visit, response in _visits(directory, url, name):
+        if isinstance(response, TextResponse):
+            visit["content"] = response.text
+        yield visit
+
+
+def newest_body(directory: CrawlDirectory, url: str, name: str | None = None) -> bytes:
+    """The page as it was last sent. An error page is given only if there is no other."""
+    best: tuple[bool, bytes] | None = None
+    for visit, response in _visits(directory, url, name):
+        if response is not None:
+            is_page = visit["fetch"]["outcome"] in (Outcome.PAGE, Outcome.NOT_MODIFIED)
+            if best is None or is_page >= best[0]:
+                best = is_page, response.body
+    if best is None:
+        raise UsageError(f"{directory.path} has no archived response for that URL")
+    return best[1]
+
+
+def _chosen(segments: list[Segment], name: str | None) -> list[Segment]:
+    chosen = [s for s in segments if name is None or s.folder.name == Path(name).name]
+    if name is not None and not chosen:
+        raise UsageError(f"There is no segment {name}; `nephila readseg DIR` lists them")
+    return chosen
+
+
+def _visits(
+    directory: CrawlDirectory, url: str | None, name: str | None
+) -> Iterator[tuple[Row, Response | None]]:
+    if url is not None:
+        with closing(directory.connect()) as db:
+            url = typed_url(db, url)[0]
+    segments = segments_of(directory)
+    chosen, is_found = _chosen(segments, name), False
+    with closing(_Reader(directory, url)) as reader:
+        for segment in segments:
+            if segment in chosen:
+                for visit in reader.read(segment):
+                    is_found = True
+                    yield visit
+            elif segment.id < chosen[0].id:
+                reader.skim(segment)
+    if url is not None and not is_found:
+        raise UsageError(f"No segment has anything on {url}; `nephila why` may say why not")
+
+
+class _Reader:
+    """One visit's records stand together in a journal, beginning with its attempt."""
+
+    def __init__(self, directory: CrawlDirectory, url: str | None) -> None:
+        self._key = None if url is None else url_key(url)
+        # Most lines need no parsing to see that they are about other URLs.
+        self._clue = (url or "").partition("?")[0].encode()
+        self._archive = Archive(directory)
+        self._db = sqlite3.connect("")
+        self._db.executescript(_SCRATCH)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def skim(self, segment: Segment) -> None:
+        for key, _, attempt in self._records(segment, (_ATTEMPT,)):
+            self._body_position(segment, key, attempt)
+
+    def read(self, segment: Segment) -> Iterator[tuple[Row, Response | None]]:
+        for entry in segment.fetch_list():
+            if self._key in (None, key := url_key(entry["url"])):
+                self._db.execute("REPLACE INTO entries VALUES (?, ?)", (key, json.dumps(entry)))
+        last = 0
+        records: Row = {}
+        for key, kind, value in self._records(segment, _OF_A_VISIT):
+            if records and (key != last or kind == "attempt"):
+                yield self._visit(segment, last, records)
+                records = {}
+            last, records[kind] = key, value
+        if records:
+            yield self._visit(segment, last, records)
+        for (text,) in self._db.execute("SELECT entry FROM entries ORDER BY rowid"):
+            entry = json.loads(text)
+            yield _blank(segment, entry["url"]) | {"fetchlist": entry}, None
+        self._db.execute("DELETE FROM entries")
+
+    def _records(self, segment: Segment, kinds: tuple[bytes, ...]) -> Iterator[Any]:
+        for end, line in segment.lines():
+            if line.startswith(kinds) and self._clue in line:
+                kind, value = segment.parse(end, line)
+                if not value.get("is_of_link") and self._key in (
+                    None,
+                    key := url_key(value["url"]),
+                ):
+                    yield key, kind, value
+
+    def _visit(self, segment: Segment, key: int, records: Row) -> tuple[Row, Response | None]:
+        visit, response = _blank(segment, next(iter(records.values()))["url"]), None
+        for (entry,) in self._db.execute(
+            "DELETE FROM entries WHERE key = ? RETURNING entry", [key]
+        ):
+            visit["fetchlist"] = json.loads(entry)
+        if attempt := records.get("attempt"):
+            visit["fetch"] = {"at": iso_time(attempt["at"])} | {n: attempt.get(n) for n in _FETCH}
+            visit["fetch"]["is_revisit"] = bool(attempt.get("is_revisit"))
+            if (position := self._body_position(segment, key, attempt)) is not None:
+                response = self._archive.response(position)
+                visit["headers"] = [
+                    [part.decode("latin-1") for part in pair] for pair in response.headers.pairs()
+                ]
+        if links := records.get("links"):
+            names = ("url", "anchor", "nofollow")
+            visit["outlinks"] = [dict(zip(names, link, strict=True)) for link in links["links"]]
+        if "page" in records:
+            page = Page.from_record(records["page"])
+            visit["metadata"], visit["text"] = {n: getattr(page, n) for n in _METADATA}, page.text
+        elif "unreadable" in records:
+            visit["metadata"] = {"unreadable": records["unreadable"]["reason"]}
+        return visit, response
+
+    def _body_position(self, segment: Segment, key: int, attempt: Row) -> int | None:
+        if "offset" not in attempt:
+            return None
+        if attempt.get("is_revisit"):
+            found = self._db.execute("SELECT position FROM bodies WHERE key = ?", (key,)).fetchone()
+            return int(found[0]) if found else None
+        position = position_of(segment.id, attempt["offset"])
+        if attempt["outcome"] == Outcome.PAGE:
+            self._db.execute("REPLACE INTO bodies VALUES (?, ?)", (key, position))
+        return position
+
+
+def _blank(segment: Segment, url: str) -> Row:
+    return {"url": url, "segment": segment.folder.name} | dict.fromkeys(_PARTS)

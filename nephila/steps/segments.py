@@ -1,0 +1,67 @@
+"""A crawl's segments, and their journals line by line, for the steps that read all of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nephila.exceptions import UsageError
+from nephila.store import CrawlDirectory
+from nephila.store.codec import loads
+from nephila.store.journal import _lines
+from nephila.store.segment import FETCHLIST, JOURNAL
+
+_SEGMENTS = """
+SELECT name, coalesce(id, 0), coalesce(journal_bytes, 0), coalesce(archive_bytes, 0),
+    coalesce(applied_bytes = journal_bytes, 1), urls, coalesce(is_fetched, 1)
+FROM (SELECT name FROM segments UNION SELECT name FROM fetchlists)
+LEFT JOIN segments USING (name) LEFT JOIN fetchlists USING (name)
+ORDER BY id IS NULL, id, fetchlists.rowid
+"""
+#: What reading a record that is not as it was written may raise.
+MISREAD = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
+
+
+class Segment(NamedTuple):
+    folder: Path
+    id: int  # 0 until something is committed to its journal
+    journal_bytes: int
+    archive_bytes: int
+    is_applied: bool
+    listed: int | None  # the length of its fetch list, if it has one
+    is_fetched: bool
+
+    def lines(self) -> Iterator[tuple[int, bytes]]:
+        """Each committed line of the journal, after the offset of its end."""
+        try:
+            yield from _lines(self.folder / JOURNAL, 0, self.journal_bytes)
+        except FileNotFoundError:
+            raise UsageError(f"{self.folder / JOURNAL} is missing") from None
+
+    def parse(self, end: int, line: bytes) -> tuple[str, Any]:
+        try:
+            [(kind, value)] = loads(line).items()
+        except MISREAD:
+            raise UsageError(f"{self.folder / JOURNAL} is damaged before byte {end}") from None
+        return kind, value
+
+    def fetch_list(self) -> Iterator[dict[str, Any]]:
+        if self.listed is None:
+            return
+        path = self.folder / FETCHLIST
+        try:
+            with path.open("rb") as lines:
+                for entry in map(json.loads, lines):
+                    yield {name: entry[name] for name in ("url", "depth", "score")}
+        except (FileNotFoundError, *MISREAD):
+            raise UsageError(f"{path} is missing or damaged") from None
+
+
+def segments_of(directory: CrawlDirectory) -> list[Segment]:
+    """In the order in which they were written; fetch lists that wait come last."""
+    with closing(directory.connect()) as db:
+        rows = db.execute(_SEGMENTS).fetchall()
+    return [Segment(directory.segment_path(name), *rest) for name, *rest in rows]

@@ -1,0 +1,180 @@
+"""`why`: how a crawl came to a URL, and what became of it. It takes no lock."""
+
+from __future__ import annotations
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nephila.spiders.pages import is_wanted
+from nephila.steps.catalogue import fate_of
+from nephila.steps.options import SITE_SPIDER, stored_options
+from nephila.steps.reach import Objection, Reach
+from nephila.steps.readdb import iso_time, typed_url
+from nephila.store import CrawlDirectory
+from nephila.store.crawldb import read_fact
+from nephila.store.derived import snapshot
+from nephila.store.links import links_to
+from nephila.store.states import Outcome, State, UrlRecord, url_key
+from nephila.store.urls import find_url, select_urls
+
+MOST_REDIRECTS = 20
+
+
+class Step(NamedTuple):
+    url: str
+    #: How it was reached from the step before: "seed", "start" (a user's spider asked for it),
+    #: "link", "redirect", or "list" (that step is a sitemap or a feed).
+    via: str
+
+
+@dataclass
+class Explanation:
+    url: str
+    #: A state of `catalogue.Fate`, the reason of a refusal (such as "robots", "filter", "scope",
+    #: "depth" or "trap"), "noindex", "fetched", "redirected", "gone", "error", "waiting",
+    #: "nofollow" or "unknown".
+    verdict: str = ""
+    #: The same in words, to follow the URL.
+    explanation: str = ""
+    notes: list[str] = field(default_factory=list)
+    chain: list[Step] = field(default_factory=list)
+    status: int | None = None
+    fetched_at: str | None = None
+    due_at: str | None = None
+    pagerank: float | None = None
+    duplicate_of: str | None = None
+    #: What became of the URL that this one redirects to.
+    redirect: Explanation | None = None
+
+
+def why(directory: CrawlDirectory, text: str) -> Explanation:
+    with closing(directory.connect()) as db, closing(Reach(directory)) as reach:
+        url, record = typed_url(db, text)
+        return _Inquiry(directory, db, reach).explain(url, record, [url])
+
+
+@dataclass
+class _Inquiry:
+    directory: CrawlDirectory
+    db: sqlite3.Connection
+    reach: Reach
+
+    def explain(self, url: str, record: UrlRecord | None, trail: list[str]) -> Explanation:
+        report = Explanation(url)
+        if record is None:
+            report.verdict, report.explanation = self._never_met(report)
+            return report
+        report.chain, report.status = self._chain(record), record.status
+        report.fetched_at, report.due_at = iso_time(record.fetched_at), iso_time(record.due_at)
+        if record.state in (State.UNFETCHED, State.REFUSED):
+            report.verdict, report.explanation = self._not_fetched(record)
+            return report
+        report.verdict, report.explanation = self._answered(record, report)
+        if record.state != State.FAILED and record.outcome in (Outcome.ERROR, Outcome.REFUSAL):
+            report.notes.append(f"The last try changed nothing: {_cause(record)}")
+        if objection := self._objection(url, record):
+            report.notes.append(f"It will not be fetched again: {objection.message}")
+            report.due_at = None
+        if record.outcome == Outcome.REDIRECT and (target := record.detail):
+            if target in trail or len(trail) > MOST_REDIRECTS:
+                report.notes.append("These redirects never end")
+            else:
+                report.redirect = self.explain(target, find_url(self.db, target), [*trail, target])
+        return report
+
+    def _answered(self, record: UrlRecord, report: Explanation) -> tuple[str, str]:
+        if record.state == State.FAILED:
+            return "error", f"could not be fetched: {_cause(record)}"
+        if record.state == State.GONE:
+            status = record.status if record.outcome == Outcome.NOT_FOUND else "404 or 410"
+            return "gone", f"is not in the index: the server answered {status}"
+        if record.state == State.REDIRECTED:
+            if record.digest:
+                report.notes.append("The redirect is temporary, so the copy that we hold stays")
+            if record.outcome != Outcome.REDIRECT:
+                return "redirected", "redirected when it last answered"
+            return "redirected", f"redirects to {record.detail}"
+        if record.is_list:
+            return "fetched", "was read as a list of URLs (a sitemap or a feed)"
+        fate = fate_of(self.directory, record.url)
+        if fate is not None and fate.state != "removed":
+            report.pagerank, report.duplicate_of = fate.pagerank, fate.duplicate_of
+            return fate.state, fate.explanation
+        if self._was_removed(record.key):
+            return "noindex", "is not indexed: it says noindex, or DEDUP_DROP dropped it as a copy"
+        if self.directory.spider_name != SITE_SPIDER:
+            return "fetched", f"was fetched by the spider {self.directory.spider_name!r}"
+        return "fetched", "was fetched, but gave no page to index: it is empty, or not a document"
+
+    def _not_fetched(self, record: UrlRecord) -> tuple[str, str]:
+        if objection := self._objection(record.url, record):
+            return objection.reason, f"is not fetched: {objection.message}"
+        query = (
+            "SELECT name, is_fetched FROM listed JOIN fetchlists ON name = fetchlist WHERE key = ?"
+        )
+        for name, is_fetched in self.db.execute(query, (record.key,)).fetchall():
+            step = "updatedb" if is_fetched else "fetch"
+            return "waiting", f"is on the fetch list {name}, which waits for `nephila {step}`"
+        if record.state == State.REFUSED:
+            if record.reason == "filter" or (record.reason == "scope" and self._knows_scope):
+                return "waiting", f"waits to be fetched: the {record.reason} no longer stops it"
+            return record.reason or "refused", f"is not fetched: {_cause(record)}"
+        options = stored_options(self.directory)
+        if options.depth and record.depth >= options.depth:
+            return "depth", f"is not fetched: it is more than {options.depth} levels deep (--depth)"
+        waits = f"waits to be fetched, with a score of {record.score:.3g}"
+        if options.top_n:
+            waits += f"; a level takes only the best {options.top_n:,} (--top-n)"
+        return "waiting", waits
+
+    def _never_met(self, report: Explanation) -> tuple[str, str]:
+        url = report.url
+        if fate := fate_of(self.directory, url):  # an item may name a URL that was never asked for
+            report.pagerank, report.duplicate_of = fate.pagerank, fate.duplicate_of
+            return fate.state, fate.explanation
+        with snapshot(self.directory, ["invertlinks"]) as links:
+            link = min(links_to(links, url_key(url)), key=lambda k: k.nofollow, default=None)
+        if link and (source := find_url(self.db, link.source)):
+            report.chain = [*self._chain(source), Step(url, "link")]
+        if objection := self._objection(url, None):
+            return objection.reason, f"was never met, and would not be fetched: {objection.message}"
+        if self.directory.spider_name != SITE_SPIDER and link is None:
+            return "unknown", f"was never asked for by the spider {self.directory.spider_name!r}"
+        if not is_wanted(url):
+            return "unwanted", "is passed over: it is a logout page, or a file with no text"
+        if link is None:
+            return "unknown", "was never met: no crawled page links to it"
+        if link.nofollow:
+            return "nofollow", "is not fetched: every link to it is marked nofollow"
+        return "waiting", "is linked to, but `nephila updatedb` has not added it"
+
+    @property
+    def _knows_scope(self) -> bool:
+        """A spider that is run from Python has a scope of its own, which is not remembered."""
+        return read_fact(self.db, "options") is not None
+
+    def _objection(self, url: str, record: UrlRecord | None) -> Objection | None:
+        if record and record.is_list:
+            return None
+        return self.reach.objection(url, not self._knows_scope or bool(record and record.is_seed))
+
+    def _chain(self, record: UrlRecord) -> list[Step]:
+        steps, met = [], {record.key}
+        while parent := next(select_urls(self.db, "WHERE key = ?", (record.parent,)), None):
+            if parent.key in met:
+                break
+            is_redirect = parent.outcome == Outcome.REDIRECT and parent.depth == record.depth
+            via = "redirect" if is_redirect else "list" if parent.is_list else "link"
+            steps.append(Step(record.url, via))
+            met.add(parent.key)
+            record = parent
+        return [Step(record.url, "seed" if record.is_seed else "start"), *reversed(steps)]
+
+    def _was_removed(self, key: int) -> bool:
+        return any(url_key(url) == key for _, _, url in self.directory.journal.read("removed"))
+
+
+def _cause(record: UrlRecord) -> str:
+    return record.detail or f"the server answered {record.status}"

@@ -1,0 +1,107 @@
+import gzip
+import shutil
+import zlib
+
+import pytest
+
+from nephila.exceptions import UsageError
+from nephila.search import Searcher
+from nephila.steps.check import check
+from nephila.steps.generate import generate
+from nephila.store import CrawlDirectory
+from tests.crawling import nephila_command
+from tests.steps.crawls import contents, crawl, exported, kill_when, written
+from tests.web import Web, page
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    path = tmp_path_factory.mktemp("crawl")
+    with Web() as web:
+        site = web.site({"/": page("Home", "/a", text="hello"), "/a": page("A", text="walrus")})
+        crawl(path, site.url())
+    return path
+
+
+@pytest.fixture
+def path(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "crawl")
+
+
+def file_of(path, name):
+    return next(path.glob(f"segments/*/{name}"))
+
+
+def flip(file, place):
+    data = bytearray(file.read_bytes())
+    data[place] ^= 1
+    written(file, bytes(data))
+
+
+def test_a_sound_directory(path):
+    findings = check(path)
+    assert (findings.damage, findings.mended, findings.is_rebuilt) == ([], [], True)
+    assert (findings.counts["URL"], findings.counts["archived response"]) == (2, 2)
+
+
+def test_what_is_derived_uncommitted_or_only_planned_is_mended(path, original):
+    written(path / "linkdb" / "links.sqlite", b"rubbish" * 1000)
+    shutil.rmtree(path / "index")
+    generate(path, add_days=100)
+    written(file_of(path, "fetchlist.jsonl"), "{")
+    journal = file_of(path, "journal.jsonl")
+    written(journal, journal.read_bytes() + b'{"page":')
+    findings = check(path)
+    assert (findings.damage, len(findings.mended)) == ([], 3)
+    assert exported(path) == exported(original)
+    assert Searcher(path).search("walrus").total == 1
+    assert list(generate(path, add_days=100).lists.values()) == [2]
+
+
+@pytest.mark.parametrize("near", [b'{"attempt"', b'"outcome":"', b'"title":"', b'"v":"'])
+def test_a_damaged_journal_is_named_and_costs_no_index(path, near):
+    journal = file_of(path, "journal.jsonl")
+    flip(journal, journal.read_bytes().index(near) + len(near))
+    findings = check(path)
+    assert "journal.jsonl, line" in findings.damage[0]
+    assert not findings.is_rebuilt
+    assert Searcher(path).search("walrus").total == 1
+
+
+@pytest.mark.parametrize("name", ["journal.jsonl", "responses.warc.gz"])
+def test_a_file_that_is_cut_short(path, name):
+    written(file := file_of(path, name), file.read_bytes()[:-10])
+    assert "committed bytes" in check(path).damage[0]
+
+
+def test_a_body_that_is_not_the_one_fetched(path):
+    archive, member = file_of(path, "responses.warc.gz"), zlib.decompressobj(31)
+    data = archive.read_bytes()
+    member.decompress(data)
+    last = member.unused_data
+    forged = gzip.compress(gzip.decompress(last).replace(b"walrus", b"walnut"))
+    written(archive, data.removesuffix(last) + forged.ljust(len(last), b"\0"))
+    [fault] = check(path).damage
+    assert fault.endswith("/a does not match its digest")
+
+
+def test_a_damaged_database_leaves_all_as_it_is(path):
+    database = path / "crawldb" / "crawl.sqlite"
+    written(database, database.read_bytes()[:8192].ljust(database.stat().st_size, b"\xff"))
+    before = contents(path)
+    assert "crawldb is damaged" in check(path).damage[0]
+    assert contents(path) == before
+
+
+def test_it_is_a_writer(path):
+    with CrawlDirectory.acquire(path, None), pytest.raises(UsageError, match="in use"):
+        check(path)
+
+
+def test_the_command_can_be_killed_and_fails_for_damage(path, original):
+    kill_when(lambda: not (path / "index").exists(), "check", path)
+    flip(file_of(path, "responses.warc.gz"), 100)
+    done = nephila_command("check", path)
+    assert (done.returncode, "cannot be read" in done.stderr) == (1, True)
+    assert Searcher(path).search("walrus").total == 1
+    assert exported(path) == exported(original)

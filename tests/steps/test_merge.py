@@ -1,0 +1,212 @@
+import json
+import shutil
+from collections import Counter
+
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+from nephila import Spider
+from nephila.exceptions import UsageError
+from nephila.search import Searcher
+from nephila.steps import readseg
+from nephila.steps.check import check
+from nephila.steps.fetch import FetchListSpider
+from nephila.steps.generate import generate
+from nephila.steps.inject import inject
+from nephila.steps.merge import merge
+from nephila.steps.options import stored_options
+from nephila.store import CrawlDirectory
+from nephila.store.choices import Choices
+from nephila.store.urlfilter import stored_filter
+from tests.crawling import nephila_command, run
+from tests.steps.crawls import QUICK, contents, crawl, exported, kill_when, urls, written
+from tests.web import NOT_FOUND, Web, page, redirect, reply
+
+NAMES = ["/same", "/edited", "/deleted", "/broken", "/locked", "/moved", "/unlisted"]
+
+
+def tagged(hit):
+    if hit.headers.get("if-none-match") == '"1"':
+        return reply("", status=304)
+    return reply("<title>Same</title><p>Unchanging walrus", 'ETag: "1"')
+
+
+@pytest.fixture(scope="module")
+def crawls(tmp_path_factory):
+    """One site crawled before and after changes, into two directories and twice into a third."""
+    root = tmp_path_factory.mktemp("crawls")
+    with Web() as web:
+        routes = {name: page(name, text=f"first words of {name}") for name in NAMES}
+        site = web.site(routes | {"/": page("Home", *NAMES), "/same": tagged})
+        words = written(root / "words.txt", "蛛丝引擎\n")
+        crawl(root / "old", site.url(), settings={"USER_DICT": str(words)})
+        shutil.copytree(root / "old", root / "twice")
+        site.routes |= {
+            "/": page("Home", *NAMES, "/added"),
+            "/added": page("Added", text="a newcomer"),
+            "/edited": page("Edited", text="second thoughts"),
+            "/deleted": NOT_FOUND,
+            "/broken": reply("oops", status=500),
+            "/locked": redirect("http://elsewhere.test/login"),
+            "/moved": redirect("/edited", status=301),
+            "/unlisted": reply('<meta name="robots" content="noindex"><p>keep out'),
+        }
+        crawl(root / "new", site.url())
+        crawl(root / "twice", site.url(), refresh=True)
+        yield root, site
+
+
+def kinds(path):
+    lines = (
+        line for file in path.glob("segments/*/*l.jsonl") for line in file.read_bytes().splitlines()
+    )
+    return Counter(next(iter(json.loads(line))) for line in lines)
+
+
+def items(path):
+    return [item for _, _, item in CrawlDirectory.open(path).journal.read("item")]
+
+
+@pytest.mark.parametrize("names", [("a", "b"), ("b", "a")])
+def test_the_newest_copy_wins_and_an_outage_removes_nothing(crawls, tmp_path, names):
+    root, site = crawls
+    sources = [
+        shutil.copytree(root / age, tmp_path / name)
+        for age, name in zip(("old", "new"), names, strict=True)
+    ]
+    before = list(map(contents, sources))
+    out = tmp_path / "out"
+    assert merge(out, sources).pages == 6
+    pages = {url.removeprefix(site.origin): row for url, row in exported(out).items()}
+    assert set(pages) == {"/", "/same", "/edited", "/broken", "/locked", "/added"}
+    assert pages["/edited"]["text"] == "second thoughts"
+    states = {
+        name: urls(out)[site.url(name)]["state"] for name in ("/deleted", "/broken", "/moved")
+    }
+    assert states == {"/deleted": "gone", "/broken": "fetched", "/moved": "redirected"}
+    assert [hit.url for hit in Searcher(out).search("thoughts").hits] == [site.url("/edited")]
+    assert [word.word for word in Choices.load(CrawlDirectory.open(out)).user_words] == ["蛛丝引擎"]
+    assert kinds(out)["page"] == kinds(out)["item"] == 6
+    assert check(out).damage == []
+    assert list(map(contents, sources)) == before
+
+
+def test_compaction_keeps_the_crawl_and_drops_what_is_superseded(crawls, tmp_path):
+    root, site = crawls
+    result = merge(out := tmp_path / "out", [root / "twice"])
+    assert result.bytes_after < result.bytes_before
+    assert exported(out) == exported(root / "twice")
+    assert urls(out) == urls(root / "twice")
+    with next(out.glob("segments/*/*.warc.gz")).open("rb") as file:
+        records = [(r.rec_type, r.rec_headers["WARC-Target-URI"]) for r in ArchiveIterator(file)]
+    assert [kind for kind, url in records if url == site.url("/same")] == ["response", "revisit"]
+    assert [kind for kind, url in records if url == site.url("/edited")] == ["response"]
+    assert b"walrus" in readseg.newest_body(CrawlDirectory.open(out), site.url("/same"))
+
+    site.hits.clear()
+    crawl(out)
+    assert site.targets == ["/"]
+    crawl(out, refresh=True)
+    assert '"1"' in [hit.headers.get("if-none-match") for hit in site.hits]
+    assert exported(out).keys() == exported(root / "twice").keys()
+    assert check(out).damage == []
+
+
+def test_lost_responses_are_left_out_and_asked_for_in_full(crawls, tmp_path):
+    root, site = crawls
+    source = shutil.copytree(root / "twice", tmp_path / "source")
+    min(source.glob("segments/*/*.warc.gz")).unlink()
+    assert "cannot be read" in merge(out := tmp_path / "out", [source]).notes[0]
+    assert exported(out) == exported(source)
+    assert urls(out)[site.url("/same")]["etag"] is None
+    assert check(out).damage == []
+
+
+def test_what_waits_for_updatedb_or_for_fetch_is_carried_over(web, tmp_path):
+    site = web.site({"/": page("Home", "/next", text="hello")})
+    inject(first := tmp_path / "first", [site.url()], interval=3600)
+    [name] = generate(first).lists
+    run(FetchListSpider, QUICK | {"JOBDIR": str(first)}, fetchlist=name)
+    inject(second := tmp_path / "second", ["http://b.test/", site.url()], scope="domain")
+    generate(second)
+    result = merge(out := tmp_path / "out", [first, second])
+    assert {url: (row["state"], row["is_seed"]) for url, row in urls(out).items()} == {
+        site.url(): ("fetched", True),
+        site.url("/next"): ("unfetched", False),
+        "http://b.test/": ("unfetched", True),
+    }
+    assert list(generate(out).lists.values()) == [2]
+    assert urls(first)[site.url()]["state"] == "unfetched"
+    options = stored_options(CrawlDirectory.open(out))
+    assert (options.scope, options.interval, len(result.notes)) == ("domain", 3600, 2)
+
+
+class Counting(Spider):
+    name = "counting"
+
+    def parse(self, response):
+        yield from [{"title": response.css("title::text").get()}] * 2
+        yield from response.follow_all(css="a")
+
+
+def test_a_users_items_are_kept_and_an_unfinished_crawl_goes_on(web, tmp_path):
+    sites = [
+        web.site({f"/{n}": page(f"{name}{n}", *[f"/{n + 1}"] * (n < 5)) for n in range(6)})
+        for name in "ab"
+    ]
+    for name, site in zip("ab", sites, strict=True):
+        settings = QUICK | {"JOBDIR": str(tmp_path / name), "CLOSESPIDER_PAGECOUNT": 2}
+        run(Counting, settings, start_urls=[site.url("/0")])
+    shutil.copytree(tmp_path / "a", tmp_path / "copy")
+    merge(out := tmp_path / "out", [tmp_path / "a", tmp_path / "b", tmp_path / "copy"])
+    assert items(out) == items(tmp_path / "a") + items(tmp_path / "b")
+    assert len(items(out)) < 24
+    run(Counting, QUICK | {"JOBDIR": str(out)}, start_urls=[site.url("/0") for site in sites])
+    titles = Counter(item["title"] for item in items(out))
+    assert titles == {f"{name}{n}": 2 for name in "ab" for n in range(6)}
+
+
+def test_different_filters_need_a_choice(tmp_path):
+    for name in "ab":
+        rules = written(tmp_path / f"{name}.txt", f"+//{name}.test\n")
+        inject(tmp_path / name, [f"{name}.test"], url_filter=rules)
+    sources = [tmp_path / "a", tmp_path / "b"]
+    with pytest.raises(UsageError, match="--filter"):
+        merge(tmp_path / "out", sources)
+    merge(tmp_path / "out", sources, written(tmp_path / "all.txt", "+.\n"))
+    assert len(urls(tmp_path / "out")) == 2
+    merge(tmp_path / "one", sources[:1])
+    assert not stored_filter(CrawlDirectory.open(tmp_path / "one"))("https://b.test/")
+
+
+def test_what_it_refuses_it_leaves_untouched(crawls, tmp_path):
+    source = shutil.copytree(crawls[0] / "old", tmp_path / "source")
+    CrawlDirectory.acquire(tmp_path / "theirs", "quotes").release()
+    journal = next(source.glob("segments/*/journal.jsonl"))
+    written(journal, journal.read_bytes().replace(b'{"page":{', b'{"page":[', 1))
+    before = contents(tmp_path)
+    for out, sources, cause in [
+        (tmp_path / "theirs", [source], "not empty"),
+        (tmp_path, [source], "not empty"),
+        (source, [source], "outside"),
+        (source / "inner", [source], "outside"),
+        (tmp_path / "out", [source, tmp_path / "theirs"], "quotes"),
+        (tmp_path / "out", [tmp_path / "missing"], "no crawl"),
+        (tmp_path / "out", [source], "damaged"),
+    ]:
+        with pytest.raises(UsageError, match=cause):
+            merge(out, sources)
+    assert contents(tmp_path) == before
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_killed_merge_is_no_crawl_and_can_be_run_again(crawls, tmp_path):
+    source, out = crawls[0] / "twice", tmp_path / "out"
+    kill_when(lambda: any(out.glob(".*/*/linkdb")), "merge", out, source)
+    assert not list(out.rglob("nephila.json"))
+    with pytest.raises(UsageError):
+        inject(out, ["a.test"])
+    done = nephila_command("merge", out, source)
+    assert (done.returncode, "6 pages" in done.stdout) == (0, True)
+    assert exported(out) == exported(source)
+    assert not list(out.glob(".*"))
