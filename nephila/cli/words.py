@@ -11,7 +11,7 @@ from nephila.exceptions import UsageError
 
 
 class Command(command.Command):
-    example = "nephila words example > words.txt; nephila index example --user-dict words.txt"
+    example = "nephila words example >> words.txt; nephila index example --user-dict words.txt"
 
     def syntax(self) -> str:
         return "DIR [options]"

@@ -61,7 +61,7 @@ class PagePipeline:
                 pipeline.analyst = analyst
 
     async def close_spider(self, spider: Any = None) -> None:
-        await asyncio.to_thread(self.analyst.pool.close)
+        await self.analyst.close()
 
     async def process_item(self, item: Any, spider: Any = None) -> Any:
         if page := await self.analyst.page_of(item):
@@ -75,6 +75,7 @@ class PagePipeline:
 class Analyst:
     def __init__(self, crawler: Any, team: list[PagePipeline]) -> None:
         self._crawler = crawler
+        self._unreadable = 0
         self.choices = choices_from(crawler.settings, crawler.directory)
         if any(pipeline.finds_duplicates for pipeline in team):
             self.choices.method = self.choices.method or "minhash"
@@ -82,6 +83,14 @@ class Analyst:
         self.pool = analysis_pool(crawler.settings, self.choices, cuts_words)
         if crawler.directory:
             self.choices.save(crawler.directory)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self.pool.close)
+        if self._unreadable:
+            hint = "; `nephila index DIR --from-archive` tries them again"
+            is_archived = self._crawler.directory and self._crawler.settings["ARCHIVE_RESPONSES"]
+            count, self._unreadable = self._unreadable, 0
+            logger.warning("Pages that could not be read: %s%s", count, hint if is_archived else "")
 
     async def page_of(self, item: Any) -> Page | None:
         """The item's page as it now stands; None if it is no page, or cannot be read."""
@@ -136,6 +145,7 @@ class Analyst:
         except JobFailed as error:
             logger.warning("Cannot read %s: %s", url, error)
             crawler.stats.inc_value("analysis/unreadable")
+            self._unreadable += 1
             if stage := crawler.engine.stage:
                 stage.record("unreadable", {"url": url, "reason": _as_text(str(error))})
             return None

@@ -10,6 +10,7 @@ import logging
 import time
 from contextlib import suppress
 from functools import partial
+from math import inf
 from typing import Any
 
 from nephila import signals
@@ -50,7 +51,6 @@ class IndexPipeline(PagePipeline):
         super().open_spider()
         path = str(self.crawler.directory.path)
         self._indexer = Pool(partial(Worker, "nephila.pipelines.index_worker", path), 1, timeout=0)
-        self._has_news.set()
         self.crawler.signals.connect(self._has_news.set, signals.committed)
         self._follower = spawn(self._follow())
 
@@ -71,21 +71,19 @@ class IndexPipeline(PagePipeline):
 
     async def _follow(self) -> bool:
         """Returns whether all went well."""
-        interval = self.crawler.settings.getfloat("RANK_INTERVAL", 60)
+        interval = self.crawler.settings.getfloat("RANK_INTERVAL", 60) or inf
         rank_at = time.monotonic() + interval
         try:
-            while await self._has_news.wait() and not self._closing.is_set():
+            while not self._closing.is_set():
                 self._has_news.clear()
-                started = time.monotonic()
-                if interval and started >= rank_at:
+                if (started := time.monotonic()) >= rank_at:
                     await self._rank()
                     spent = time.monotonic() - started
                     rank_at = time.monotonic() + max(interval, _RESTS_PER_RANKING * spent)
-                    continue
-                spent = await self._take_turn()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_RESTS_PER_TURN * spent):
-                        await self._closing.wait()
+                    await self._has_news.wait()
+                else:
+                    await _wait(self._closing, _RESTS_PER_TURN * await self._take_turn())
+                    await _wait(self._has_news, rank_at - time.monotonic())
         except CrawlError as error:
             self.crawler.engine.fail(str(error))
             return False
@@ -131,3 +129,9 @@ class IndexPipeline(PagePipeline):
                 f"Cannot update the index of {self.crawler.directory.path}: {error}. "
                 "When that is mended, the same command resumes"
             ) from None
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None if seconds == inf else max(seconds, 0)):
+            await event.wait()

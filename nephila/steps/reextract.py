@@ -55,7 +55,7 @@ def extract_again(directory: CrawlDirectory, settings: BaseSettings) -> int:
     with writing(directory) as links:
         links.catch_up()
         directory.append_records(records())
-    logger.info("Extracted from the archive: %s pages changed", f"{count:,}")
+    logger.info("Extracted from the archive; pages changed: %s", f"{count:,}")
     return count
 
 

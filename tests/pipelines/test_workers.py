@@ -1,0 +1,98 @@
+import os
+import signal
+import subprocess
+import sys
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from nephila.exceptions import CrawlError
+from nephila.pipelines.workers import JobFailed, Pool, Worker
+
+SERVICE = """
+import contextlib, os, re, sys, time
+from nephila.pipelines.workers import serve
+
+class Service:
+    pid = staticmethod(os.getpid)
+    crash = staticmethod(os._exit)
+
+    def echo(self, value):
+        print("noise", flush=True)
+        return value
+
+    def divide(self, by):
+        return 1 / by
+
+    def spin(self):
+        re.match("(a+)+b", "a" * 99)
+
+    def sleep(self):
+        print("asleep", file=sys.stderr, flush=True)
+        time.sleep(60)
+
+serve(lambda: contextlib.nullcontext(Service()))
+"""
+
+
+@pytest.fixture(autouse=True)
+def service(tmp_path, monkeypatch):
+    (tmp_path / "service.py").write_text(SERVICE, encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+
+@pytest.fixture
+def pool():
+    with closing(Pool(partial(Worker, "service"), 1, timeout=1)) as pool:
+        yield pool
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (("divide", 0), "ZeroDivisionError"),
+        (("crash", 3), "died with status 3"),
+        (("spin",), "ANALYSIS_TIMEOUT"),
+    ],
+)
+def test_a_bad_job_costs_only_itself(pool, call, message):
+    value = {"text": "页\ud800" * 100_000, "body": b"\0\r\n"}
+    before, bad, after = pool.submit("echo", 1), pool.submit(*call), pool.submit("echo", value)
+    with pytest.raises(JobFailed, match=message):
+        bad.result()
+    assert (before.result(), after.result()) == (1, value)
+
+
+def test_a_worker_killed_by_someone_else_costs_no_job(pool):
+    pid = pool.submit("pid").result()
+    os.kill(pid, signal.SIGTERM)
+    assert pool.submit("pid").result() != pid
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send SIGINT to one process")
+def test_a_worker_ignores_ctrl_c(pool):
+    pid = pool.submit("pid").result()
+    os.kill(pid, signal.SIGINT)
+    assert pool.submit("pid").result() == pid
+
+
+def test_a_worker_that_cannot_start_is_no_fault_of_the_job():
+    with pytest.raises(CrawlError, match="Cannot start no_such_module"):
+        Worker("no_such_module").call("echo", 1)
+
+
+def test_a_file_in_the_working_folder_does_not_replace_a_library(pool, tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project" / "queue.py").write_text("raise SystemExit", encoding="utf-8")
+    monkeypatch.chdir(tmp_path / "project")
+    assert pool.submit("echo", 1).result() == 1
+
+
+def test_a_busy_worker_ends_with_its_parent():
+    code = "from nephila.pipelines.workers import Worker; Worker('service').call('sleep')"
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as parent:
+        assert parent.stderr.readline().strip() == b"asleep"
+        parent.kill()
+        # The pipe ends only when the worker, which shares it, has gone too.
+        assert parent.communicate(timeout=20)[1] == b""

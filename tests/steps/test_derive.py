@@ -1,0 +1,259 @@
+import random
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from nephila.exceptions import UsageError
+from nephila.search import Searcher
+from nephila.steps import derive
+from nephila.steps.catalogue import fate_of, page_links
+from nephila.store import CrawlDirectory
+from nephila.store.choices import Choices
+from nephila.store.urlfilter import remember_filter
+from tests.crawling import COMMAND
+from tests.pipelines.journals import SITE, attempt, commit, exported, found, links, page, prose
+
+
+def ranks(path):
+    return {url: row["pagerank"] for url, row in exported(path).items()}
+
+
+def fate(path, url):
+    return fate_of(CrawlDirectory.open(path), SITE + url)
+
+
+def test_rank_of_two_pages_that_link_to_a_third(tmp_path):
+    commit(tmp_path, *map(page, ["/a", "/b", "/c"]), links("/a", "/c"), links("/b", "/c"))
+    # a = b = 0.15 + 0.85 c / 3, and c = a + 0.85 (a + b), with a mean of 1.
+    assert ranks(tmp_path) == pytest.approx({"/a": 3 / 4.7, "/b": 3 / 4.7, "/c": 8.1 / 4.7})
+
+
+def test_repeated_self_nofollow_and_dead_links_add_nothing_and_redirects_are_followed(tmp_path):
+    pages = list(map(page, ["/a", "/b", "/c"]))
+    commit(tmp_path / "plain", *pages, links("/a", "/b", "/c"), links("/b", "/c"))
+    commit(
+        tmp_path / "noisy",
+        *pages,
+        links("/a", "/b", "/x/../b#part", ("/b", "again", False), "/a", "/c", "/missing", "/loop"),
+        links("/b", "/old", ("/a", "paid", True), "/back"),
+        attempt("/old", "redirect", 301, "/older"),
+        attempt("/older", "redirect", 302, "/c"),
+        attempt("/back", "redirect", 301, "/b"),
+        attempt("/loop", "redirect", 302, "/pool"),
+        attempt("/pool", "redirect", 302, "/loop"),
+    )
+    assert ranks(tmp_path / "noisy") == ranks(tmp_path / "plain")
+
+
+def test_a_page_that_is_not_indexed_passes_rank_on(tmp_path):
+    commit(tmp_path, page("/a"), page("/b"), links("/a", "/hub"), links("/hub", "/b"))
+    rank = ranks(tmp_path)
+    assert rank["/b"] > rank["/a"]
+    assert sum(rank.values()) == pytest.approx(2)
+
+
+def test_anchor_text_finds_a_page_unless_the_link_is_nofollow(tmp_path):
+    said = links("/a", ("/old", "zebra", False), ("/c", "spam", True))
+    moved = attempt("/old", "redirect", 301, "/b")
+    commit(tmp_path, *map(page, ["/a", "/b", "/c"]), said, moved, step=derive.index)
+    assert (found(tmp_path, "zebra"), found(tmp_path, "spam")) == (["/b"], [])
+    [report] = page_links(CrawlDirectory.open(tmp_path), SITE + "/b")
+    link = {"source": SITE + "/a", "target": SITE + "/old", "anchor": "zebra", "nofollow": False}
+    assert report["inlinks"] == [link]
+
+
+@pytest.mark.parametrize(
+    ("record", "stays"),
+    [
+        (attempt("/a", "not found", 404), False),
+        (attempt("/a", "redirect", 301, "/b"), False),
+        (attempt("/a", "redirect", 308, "/b"), False),
+        (("removed", SITE + "/a"), False),
+        (attempt("/a", "redirect", 302, "/login"), True),
+        (attempt("/a", "redirect", 301, "/a#top"), True),
+        (attempt("/a", "error", 503), True),
+        (attempt("/a", "refusal"), True),
+        (attempt("/a", "not modified", 304), True),
+        (("unreadable", {"url": SITE + "/a", "reason": "it is encrypted"}), True),
+    ],
+)
+def test_what_removes_a_page(tmp_path, record, stays):
+    commit(tmp_path, page("/a", "aardvark"), page("/b"), step=derive.index)
+    commit(tmp_path, record, step=derive.index)
+    assert ("/a" in exported(tmp_path), found(tmp_path, "aardvark") == ["/a"]) == (stays, stays)
+    assert fate(tmp_path, "/a").state == ("indexed" if stays else "removed")
+
+
+def test_only_what_changed_is_indexed_again(tmp_path):
+    paths = [f"/{number}" for number in range(30)]
+    ring = [links(path, (paths[n - 1], "previous", False)) for n, path in enumerate(paths)]
+    assert commit(tmp_path, *map(page, paths), *ring, step=derive.index)["indexed"] == 30
+    again = [page(path, "rewritten" if path == "/7" else None) for path in paths]
+    counts = commit(tmp_path, *again, *ring, step=derive.index)
+    assert counts == {"pages": 30, "indexed": 1, "updated": 0, "removed": 0}
+    assert found(tmp_path, "rewritten") == ["/7"]
+    assert found(tmp_path, prose("/7").split()[0]) == []
+
+
+def test_a_page_that_comes_back_under_another_spelling_is_held_once(tmp_path):
+    commit(tmp_path, page("/?a=1&b=2", "aardvark"), step=derive.index)
+    commit(tmp_path, page("/?b=2&a=1", "aardvark"), step=derive.index)
+    assert found(tmp_path, "aardvark") == list(exported(tmp_path)) == ["/?b=2&a=1"]
+
+
+def test_the_copy_shown_goes_by_canonical_then_rank_then_length(tmp_path):
+    text = prose("story")
+    paths = ["/the-canonical", "/well-linked", "/s", "/longer"]
+    copies = [page(path, text) for path in paths[:3]] + [page(paths[3], text, canonical=paths[0])]
+    commit(tmp_path, *copies, links("/", "/well-linked"))
+    for shown in paths:
+        commit(tmp_path, step=derive.index)
+        assert list(exported(tmp_path)) == found(tmp_path, text.split()[0]) == [shown]
+        commit(tmp_path, attempt(shown, "not found", 410))
+
+
+def test_near_duplicates_stay_findable_and_exported(tmp_path):
+    text = prose("manual")
+    pages = page("/a", f"{text} Depot"), page("/bb", f"{text} FormWizard"), page("/c")
+    commit(tmp_path, *pages, step=derive.index)
+    marks = {url: row["duplicate_of"] for url, row in exported(tmp_path).items()}
+    assert marks == {"/a": None, "/bb": SITE + "/a", "/c": None}
+    assert set(exported(tmp_path, unique=True)) == {"/a", "/c"}
+    assert (found(tmp_path, "FormWizard"), found(tmp_path, text.split()[0])) == (["/bb"], ["/a"])
+    assert fate(tmp_path, "/bb")[::2][:2] == ("near duplicate", SITE + "/a")
+
+
+def test_short_pages_are_not_copies(tmp_path):
+    commit(tmp_path, page("/a", "Please wait"), page("/b", "Please wait"))
+    assert set(exported(tmp_path, unique=True)) == {"/a", "/b"}
+
+
+def test_a_chain_of_small_differences_does_not_join_its_ends(tmp_path):
+    words = prose("scroll", 600).split()
+    commit(tmp_path, *(page(f"/{n:02}", " ".join(words[n * 10 :][:200])) for n in range(30)))
+    shown = {url: row["duplicate_of"] for url, row in exported(tmp_path).items()}
+    assert shown["/01"] == SITE + "/00"
+    assert all(int(url[1:]) - int(other[-2:]) < 8 for url, other in shown.items() if other)
+
+
+def test_a_large_group_is_one_group(tmp_path):
+    text = prose("template")
+    counts = commit(
+        tmp_path, *(page(f"/{n}", f"{text} {n}") for n in range(300)), step=derive.dedup
+    )
+    assert counts == {"exact": 0, "near": 299}
+
+
+@pytest.mark.parametrize(("method", "near"), [("imatch", 1), ("exact", 0)])
+def test_another_method_needs_no_new_crawl(tmp_path, method, near):
+    text = f"{prose('a', 40)} {prose('a', 40)}"
+    commit(tmp_path, page("/a", text), page("/b", text), page("/c", f"{text} {prose('credit')}"))
+    assert commit(tmp_path, step=derive.dedup) == {"exact": 1, "near": 0}
+    commit(tmp_path, step=Choices(method).save)
+    assert commit(tmp_path, step=derive.dedup) == {"exact": 1, "near": near}
+
+
+def test_a_filter_hides_pages_and_their_links_until_it_changes(tmp_path):
+    crawl, rules = tmp_path / "crawl", tmp_path / "rules.txt"
+    commit(crawl, *map(page, ["/a", "/b"]), page("/ad", "buy"), links("/ad", ("/b", "buy", False)))
+    before = exported(crawl)
+    for text, hits in ("-/ad\n+.", []), ("+.", ["/ad", "/b"]):
+        rules.write_text(text, encoding="utf-8")
+        commit(crawl, step=lambda directory: remember_filter(directory, rules))
+        assert (exported(crawl) == before) if hits else (ranks(crawl) == {"/a": 1, "/b": 1})
+        assert fate(crawl, "/ad").state == ("indexed" if hits else "hidden")
+        commit(crawl, step=derive.index)
+        assert found(crawl, "buy") == hits
+
+
+def small_web(count):
+    rng = random.Random(1)
+    for number in range(count):
+        text = f"common {prose(number // 3)}" + " reprinted" * (number % 3 == 2)
+        targets = [(f"/{rng.randrange(count)}", f"label{rng.randrange(9)}", False) for _ in "abc"]
+        yield page(f"/{number}", text)
+        yield links(f"/{number}", *targets)
+
+
+def outcome(path):
+    return exported(path), {word: set(found(path, word)) for word in ("common", "label1")}
+
+
+def test_neither_order_nor_batches_change_the_result(tmp_path):
+    records = list(small_web(45))
+    commit(tmp_path / "once", *records, step=derive.index)
+    random.Random(2).shuffle(records)
+    for start in range(0, len(records), 30):
+        commit(tmp_path / "piecemeal", *records[start : start + 30], step=derive.index)
+    assert outcome(tmp_path / "piecemeal") == outcome(tmp_path / "once")
+
+
+def test_indexing_can_be_killed(tmp_path):
+    records = list(small_web(150))
+    commit(tmp_path / "calm", *records, step=derive.index)
+    crawl = tmp_path / "killed"
+    commit(crawl, *records)
+    for sign, delay in (
+        ("linkdb/links.sqlite", 0),
+        ("index/ledger.sqlite", 0.05),
+        ("index/*.idx", 0),
+    ):
+        with subprocess.Popen([*COMMAND, "index", crawl, "--nolog"]) as process:
+            while process.poll() is None and not any(crawl.glob(sign)):
+                time.sleep(0.002)
+            time.sleep(delay)
+            process.kill()
+        assert exported(crawl) == exported(tmp_path / "calm")
+    commit(crawl, step=derive.index)
+    assert outcome(crawl) == outcome(tmp_path / "calm")
+
+
+@pytest.mark.parametrize("name", ["index", "linkdb", "index/ledger.sqlite", "linkdb/links.sqlite"])
+def test_what_is_deleted_or_overwritten_is_made_again(tmp_path, name):
+    commit(tmp_path, *small_web(9), step=derive.index)
+    before = outcome(tmp_path)
+    if "." in name:
+        (tmp_path / name).write_bytes(b"rubbish" * 1000)
+    else:
+        shutil.rmtree(tmp_path / name)
+    assert exported(tmp_path) == before[0]
+    commit(tmp_path, step=derive.index)
+    assert outcome(tmp_path) == before
+
+
+def test_verifying_names_what_was_damaged_and_mends_it(tmp_path):
+    commit(tmp_path, *small_web(9), step=derive.index)
+    before = outcome(tmp_path)
+    assert commit(tmp_path, step=derive.verify_and_rebuild) == []
+    for file in [*tmp_path.glob("index/*.term"), tmp_path / "linkdb" / "links.sqlite"]:
+        file.write_bytes(b"rubbish" * 1000)
+    with pytest.raises(UsageError):
+        Searcher(tmp_path)
+    index, linkdb = commit(tmp_path, step=derive.verify_and_rebuild)
+    assert "index could not be searched" in index
+    assert "linkdb did not agree" in linkdb
+    assert outcome(tmp_path) == before
+
+
+def test_changes_since_a_time(tmp_path):
+    paths = ["/same", "/edited", "/deleted", "/long-gone"]
+    twins = page("/t", prose("twins")), page("/twin", prose("twins"))
+    commit(tmp_path, *map(page, paths), *twins, attempt("/long-gone", "not found", 404))
+    commit(
+        tmp_path,
+        page("/same", at=3000),
+        page("/edited", "otherwise", at=3000),
+        page("/added", at=3000),
+        *(attempt(path, "not found", 404, at=3000) for path in ("/deleted", "/long-gone", "/t")),
+    )
+    changes = {url: row["change"] for url, row in exported(tmp_path, since=2000).items()}
+    assert changes == {
+        "/edited": "changed",
+        "/added": "new",
+        "/twin": "new",
+        "/deleted": "gone",
+        "/t": "gone",
+    }
+    assert exported(tmp_path, since=4000) == {}
