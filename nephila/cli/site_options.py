@@ -39,6 +39,10 @@ def check_fetching_options(opts: Options) -> None:
         from nephila.middleware.login import read_cookies
 
         read_cookies(Path(opts.cookies))
+    if opts.user_dict:
+        from nephila.analysis import read_dictionary
+
+        read_dictionary(opts.user_dict)
     _headers(opts.header)
 
 

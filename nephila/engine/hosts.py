@@ -26,7 +26,7 @@ class Host:
     """One download slot: a host name, unless meta["download_slot"] names another."""
 
     __slots__ = (
-        "allowance", "base_delay", "concurrency", "connecting", "contacted", "delay", "failures",
+        "allowance", "base_delay", "concurrency", "connecting", "contacted", "delay",
         "heard_at", "jitter", "leased", "min_delay", "name", "offered", "paused_until", "queue",
         "sending", "sent_at", "spread", "unsent", "waiters",
     )  # fmt: skip
@@ -38,7 +38,6 @@ class Host:
         self.delay = delay  # what a throttle makes of it
         self.min_delay = 0.0  # what the site asked for
         self.jitter = jitter
-        self.failures = 0
         self.allowance = math.inf  # pages it may still give in this run
         self.paused_until = 0.0
         self.queue: Any = None

@@ -23,7 +23,7 @@ class Recorder:
 
     def outcome(self, job: Job, request: Request, result: Response | Request | Exception) -> None:
         assert job.stage is not None
-        if (attempt := _attempt_of(request, result, time.time())) is None:
+        if (attempt := _attempt_of(request, result, _now())) is None:
             return
         if self._archives and isinstance(result, Response) and not result.body_file:
             earlier = find_url(self._db, attempt.url)
@@ -39,7 +39,7 @@ class Recorder:
 
     def refusal(self, job: Job, url: str, reason: str, message: str) -> None:
         if job.stage is not None and (name := _stored_url(url)):
-            refusal = _refusal_of(name, reason, message, time.time())
+            refusal = _refusal_of(name, reason, message, _now())
             self.found(job, [name])
             job.stage.add_attempt(refusal._replace(is_of_link=True))
 
@@ -64,6 +64,10 @@ def found_in(requests: list[Request], parent: Request | None) -> list[Found]:
             by = "list" if request.meta.get("is_list") else "redirect" if is_redirect else "link"
             groups[by, request.origin.value].append(url)
     return [Found(urls, source, by, origin) for (by, origin), urls in groups.items()]
+
+
+def _now() -> float:
+    return round(time.time(), 3)
 
 
 def _url_of(request: Request | None) -> str | None:

@@ -16,7 +16,7 @@ from nephila.exceptions import UsageError
 from nephila.feeds.options import Feed
 
 _HEAD_CHARS = 65536  # enough to hold whatever an exporter writes before its first item
-_EMPTY_TAG = re.compile(rb"""<(?:"[^"]*+"|'[^']*+'|[^>"'/])*+/>""")
+_EMPTY_TAG = re.compile(rb"""<(?:"[^"]*"|'[^']*'|[^>"'/])*/>""")
 
 
 class Unappendable(UsageError):

@@ -51,7 +51,7 @@ def patience(settings: Any) -> float:
     """The seconds for which a server may do nothing but fail before it is given up."""
     if not settings.getbool("BACKOFF_ENABLED"):
         return 0.0
-    return float(settings.getfloat("BACKOFF_GIVE_UP_AFTER", 300.0)) or math.inf
+    return float(settings.getfloat("BACKOFF_GIVE_UP_AFTER")) or math.inf
 
 
 def retry_after(headers: Headers, now: float) -> float | None:

@@ -1,4 +1,4 @@
-"""Sends LOGIN_HEADERS and the cookies of LOGIN_COOKIES_FILE, and keeps them off the disk.
+"""Sends LOGIN_HEADERS, LOGIN_COOKIES_FILE and seeds' passwords, and keeps them off the disk.
 
 They are put on a request as it leaves and taken off as it returns, so that no retry, redirect or
 stored request holds them.
@@ -7,15 +7,19 @@ stored request holds them.
 from __future__ import annotations
 
 import re
+from base64 import b64encode
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote_to_bytes
 from weakref import WeakKeyDictionary
 
 from nephila.exceptions import NotConfigured, UsageError
 from nephila.http.cookies import Cookie, CookieJar, cookie_header
+from nephila.http.urls import split_url
 from nephila.middleware.base import host_named, web_parts
+from nephila.spiders.base import as_list
 
 if TYPE_CHECKING:
     from nephila.http import Headers, Request, Response
@@ -33,7 +37,8 @@ class LoginMiddleware:
             crawler.settings.getdict("LOGIN_HEADERS"),
             crawler.settings["LOGIN_COOKIES_FILE"],
         )
-        if not headers and not path:
+        has_password = any(parts.userinfo for parts in _seeds_of(crawler.spider))
+        if not (headers or path or has_password):
             raise NotConfigured
         jar = CookieJar()
         for cookie in read_cookies(Path(path)) if path else ():
@@ -51,6 +56,9 @@ class LoginMiddleware:
                 cookies.append(value.encode())
             else:
                 headers[name] = value
+        if userinfo := self._passwords.get(parts[:3]):
+            pair = unquote_to_bytes(userinfo if ":" in userinfo else f"{userinfo}:")
+            headers.setdefault(b"Authorization", b"Basic " + b64encode(pair))
         if cookies:
             # They are newer than what an earlier run left in the crawl's own jar.
             pairs: dict[bytes, bytes] = {}
@@ -81,11 +89,17 @@ class LoginMiddleware:
     @cached_property
     def _homes(self) -> set[tuple[str, str]]:
         spider = self._crawler.spider
-        urls = (
-            [seed.url for seed in spider.seeds] if hasattr(spider, "bounds") else spider.start_urls
-        )
-        homes = filter(None, map(web_parts, urls))
+        homes = _seeds_of(spider) or filter(None, map(web_parts, as_list(spider.start_urls)))
         return {(parts.scheme, parts.authority.removeprefix("www.")) for parts in homes}
+
+    @cached_property
+    def _passwords(self) -> dict[tuple[str, str, int], str]:
+        return {p[:3]: p.userinfo for p in _seeds_of(self._crawler.spider) if p.userinfo}
+
+
+def _seeds_of(spider: Any) -> list[UrlParts]:
+    is_site_spider = hasattr(spider, "add_seeds")
+    return [split_url(seed.url) for seed in spider.seeds] if is_site_spider else []
 
 
 def read_cookies(path: Path) -> list[Cookie]:

@@ -45,7 +45,7 @@ class Planner(BaseSpiderMiddleware):
         self._is_step = bool(crawler.settings["FETCHLIST"])
         self._by_level = bool(spider.depth or spider.top_n)
         self._progress = {"round": 0, "level": 1}
-        self._has_asked_lists = self._is_done = False
+        self._has_asked_lists = self._level_was_empty = self._is_done = False
         self._trails: RecentDict[str, list[Any]] = RecentDict(TRAILS_REMEMBERED, list)
         self._answered: set[str] = set()
         self._given = list(spider.seeds)
@@ -60,6 +60,8 @@ class Planner(BaseSpiderMiddleware):
     def from_crawler(cls, crawler: Any) -> Self:
         if crawler.directory is None or not crawler.settings.getbool("RECRAWL_ENABLED"):
             raise NotConfigured
+        if not hasattr(crawler.spider, "request_for"):
+            raise NotConfigured("RECRAWL_ENABLED is for a SiteSpider")
         return cls(crawler)
 
     def saved_state(self) -> dict[str, int]:
@@ -122,10 +124,11 @@ class Planner(BaseSpiderMiddleware):
             with closing(self.crawler.directory.connect()) as reader, engine.together():
                 best = self._requests(choosing.best_first(reader, self._wanted(level + 1)))
                 count = 0
-                for count, request in enumerate(islice(best, self._spider.top_n or None), 1):  # noqa: B007
+                for request in islice(best, self._spider.top_n):
                     engine.crawl(request)
+                    count += 1
                 self._progress["level"] += 1
-            self._is_done = not count
+            self._level_was_empty = not count
             if count:
                 logger.info("Level %s: %s URLs", level + 1, f"{count:,}")
         else:
@@ -133,8 +136,10 @@ class Planner(BaseSpiderMiddleware):
 
     def _goes_deeper(self, level: int) -> bool:
         """With `top_n` alone, the crawl ends where the site does, whatever each level left out."""
-        query = "SELECT 1 FROM urls WHERE depth >= ? AND state <> 'refused' LIMIT 1"
-        return bool(self._spider.depth or self._scheduler.db.execute(query, (level,)).fetchall())
+        if self._spider.depth and not self._level_was_empty:
+            return True
+        query = "SELECT 1 FROM urls WHERE depth >= ? AND reason IS NOT 'scope' LIMIT 1"
+        return bool(self._scheduler.db.execute(query, (level,)).fetchall())
 
     def _wanted(self, levels: float) -> Wanted:
         from nephila.store.choosing import Wanted

@@ -50,7 +50,7 @@ def get_retry_request(
         level = _first_given(
             give_up_log_level,
             meta.get("give_up_log_level"),
-            settings.get("RETRY_GIVE_UP_LOG_LEVEL", "ERROR"),
+            settings["RETRY_GIVE_UP_LOG_LEVEL"],
         )
         logger.log(
             logging.getLevelNamesMapping().get(str(level).upper()) or int(level),

@@ -42,7 +42,7 @@ class RobotsTxtMiddleware:
         self.crawler = crawler
         self._named_agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
         self._default_agent: str = settings["USER_AGENT"] or defaults.USER_AGENT
-        self._max_delay = settings.getfloat("ROBOTSTXT_MAX_DELAY", 60.0)
+        self._max_delay = settings.getfloat("ROBOTSTXT_MAX_DELAY")
         self._patience = patience(settings)
         self._cache = RulesCache()
         self._loading: dict[Site, asyncio.Task[Entry]] = {}

@@ -35,7 +35,7 @@ _ALWAYS = re.compile(
 )
 _IF_TOKEN = re.compile(r";?(?:sess(?:ion)?[-_]?id|asp\.net_sessionid)")
 _MENTIONS_SESSION = re.compile(r"sess|sid=|cfid|cftoken|zenid|/\(", re.IGNORECASE)
-_ASP_NET_SEGMENT = re.compile(r"/\((?:[A-Z]\([\w-]++\))++\)(?=/)")
+_ASP_NET_SEGMENT = re.compile(r"/\((?:[A-Z]\([\w-]+\))+\)(?=/)")
 _TOKEN = re.compile(r"(?=\D*+\d)[\w.%~+=-]{8,}+|[a-zA-Z]{16,}+")
 _MATRIX_PARAMETER = re.compile(r"(;[^;/=]++)=([^;/]*+)")
 

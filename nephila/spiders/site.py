@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any, Self
-from urllib.parse import unquote_to_bytes
 
 from nephila import signals
 from nephila.awaiting import resolve
@@ -24,7 +22,7 @@ from nephila.spiders.base import Spider, iterate_spider_output
 from nephila.spiders.novelty import Page
 from nephila.spiders.recent import RecentDict, RecentSet
 from nephila.spiders.scope import Scope, is_permanent
-from nephila.spiders.seeds import read_seeds
+from nephila.spiders.seeds import Seed, read_seeds
 from nephila.spiders.sessions import Sessions
 from nephila.spiders.sitemap import sitemap_body
 from nephila.spiders.traps import PATIENCE, Traps, Visit
@@ -32,6 +30,7 @@ from nephila.spiders.traps import PATIENCE, Traps, Visit
 MAX_FEEDS_PER_HOST = 20  # some sites have one for each page's comments
 MAX_SITEMAP_NESTING = 5
 URLS_REMEMBERED = 100_000
+UNWANTED = "it is a logout page, or a file with no text"
 
 _SETTINGS = {
     "DEPTH_PRIORITY": 1,
@@ -41,6 +40,7 @@ _SETTINGS = {
     "AUTOTHROTTLE_START_DELAY": 0.0,
     "AUTOTHROTTLE_TARGET_CONCURRENCY": 4.0,
     "ARCHIVE_RESPONSES": True,
+    "RECRAWL_ENABLED": True,
 }
 _PIPELINES = {
     "nephila.pipelines.ExtractPipeline": 100,
@@ -56,7 +56,8 @@ class SiteSpider(Spider):
     """Crawls from `seeds` within `scope`, `depth` levels deep, and yields each indexable page.
 
     Its requests carry meta["level"], which is 1 for a seed. Any request that has no callback is
-    treated as a page of the site.
+    treated as a page of the site. `top_n`, `refresh` and `retry_failed` are for the Planner, the
+    middleware that chooses from a crawl directory what else to fetch.
     """
 
     name = "site"
@@ -64,6 +65,9 @@ class SiteSpider(Spider):
     seeds: Any = ()
     scope = "host"
     depth: int | None = None
+    top_n: int | None = None
+    refresh = False
+    retry_failed = False
     trap_patience = PATIENCE
     link_extractor: Any = LinkExtractor(
         tags=("a", "area", "frame", "iframe"),
@@ -76,12 +80,15 @@ class SiteSpider(Spider):
         super().__init__(*args, **kwargs)
         if self.depth is not None:
             self.depth = _whole_number("depth", self.depth, least=1)
+        if self.top_n is not None:
+            self.top_n = _whole_number("top_n", self.top_n, least=1)
+        switches = BaseSettings({"refresh": self.refresh, "retry_failed": self.retry_failed})
+        self.refresh, self.retry_failed = map(switches.getbool, switches)
         self.trap_patience = _whole_number("trap_patience", self.trap_patience, least=0)
         sources = self.seeds or self.start_urls
         self.seeds = read_seeds(sources) if sources else []
         self.bounds = Scope(self.scope, (seed.url for seed in self.seeds))
-        logins = (split_url(seed.url) for seed in self.seeds if "@" in seed.url)
-        self._logins = {parts[:3]: parts.userinfo for parts in logins if parts.userinfo}
+        self._seed_scores = {redact(seed.url): seed.score for seed in self.seeds}
         self._traps = Traps(self.trap_patience)
         self._sessions = Sessions()
         self._address = lru_cache(maxsize=20_000)(self._find_address)
@@ -94,8 +101,8 @@ class SiteSpider(Spider):
     def from_crawler(cls, crawler: Any, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
         crawler.signals.connect(spider._check_redirect, signals.request_scheduled)
-        if spider._logins:
-            crawler.signals.connect(spider._log_in, signals.request_reached_downloader)
+        if spider.top_n and not crawler.settings["JOBDIR"]:
+            raise UsageError("top_n chooses from the crawl database, so it needs --dir")
         return spider
 
     @classmethod
@@ -124,10 +131,35 @@ class SiteSpider(Spider):
     def start_requests(self) -> Iterable[Any]:
         if not self.seeds:
             raise UsageError(f"{type(self).__name__} needs seeds or start_urls")
-        for seed in self.seeds:
-            url = redact(seed.url)
-            self._asked.add(url)
-            yield Request(url, meta={"level": 1, "seed": url, "revisit": True})
+        urls = list(self._seed_scores)
+        if self.top_n:
+            urls = sorted(urls, key=lambda url: (-self._seed_score(url), url))[: self.top_n]
+        yield from filter(None, (self.request_for(url, 1) for url in urls))
+
+    def add_seeds(self, seeds: Iterable[tuple[str, float]]) -> None:
+        """Take on the seeds, as (url, score), that a crawl directory remembers."""
+        for url, score in seeds:
+            if url not in self._seed_scores:
+                self.seeds.append(Seed(url))
+                self.bounds.add(url)
+            if self._seed_scores.get(url) is None:
+                self._seed_scores[url] = score
+
+    def request_for(self, url: str, level: int, is_list: bool = False) -> Request | None:
+        """The request for a seed or a URL that is known to be due; None if it is out of scope."""
+        meta: dict[str, Any] = {"level": level, "revisit": True}
+        if url in self._seed_scores:
+            meta |= {"seed": url, "crawl_score": self._seed_score(url)}
+        elif is_list and self.bounds.has_site_of(url):
+            return Request(url, self.parse_list, meta=meta | {"is_list": True})
+        elif self._address(url) is None:
+            return None
+        self._asked.add(url)
+        return Request(url, meta=meta)
+
+    def _seed_score(self, url: str) -> float:
+        score = self._seed_scores[url]
+        return 1.0 if score is None else score
 
     def parse(self, response: Response, **kwargs: Any) -> Iterator[Any]:
         """Yield the page's item, if it may be indexed, and the requests for its links."""
@@ -140,7 +172,7 @@ class SiteSpider(Spider):
         elif content := pages.document_fields(response):
             yield from self._item(response, pages.directives_of(response, self._own_names), content)
         else:
-            self.crawler.stats.inc_value("site/not_indexable")
+            self._leave_out(normalize_url(response.url), "not_indexable")
 
     def parse_list(self, response: Response, nesting: int = 0) -> Iterator[Request]:
         """Yield the requests for what a sitemap, a feed or a robots.txt file names."""
@@ -162,7 +194,8 @@ class SiteSpider(Spider):
             self._refuse(normalize_url(response.url), "trap", message)
 
     def _parse(self, response: Response, **kwargs: Any) -> Any:
-        output = self.parse(response, **kwargs)
+        is_unchanged = response.status == 304 and response.meta.get("is_conditional")
+        output = () if is_unchanged else self.parse(response, **kwargs)
         parts = split_url(response.url)
         wants_sitemaps = self._may_go_deeper(response) and (
             self.scope != "web" or _level(response) == 1
@@ -216,10 +249,17 @@ class SiteSpider(Spider):
     def _item(self, response: Response, directives: set[str], content: Any) -> Iterator[Any]:
         url = self._sessions.clean(normalize_url(response.url))
         if "noindex" in directives:
-            self.crawler.stats.inc_value("site/noindex")
+            self._leave_out(url, "noindex")
         elif response.body and self._done.add(("item", url)):
             now = datetime.now(UTC).isoformat(timespec="seconds")
             yield {"url": url, **content, "fetched_at": now}
+
+    def _leave_out(self, url: str, cause: str) -> None:
+        """The page gives no item, and any copy from an earlier round goes from the index."""
+        self.crawler.stats.inc_value(f"site/{cause}")
+        if (stage := self.crawler.engine.stage) is not None:
+            stage.record("removed", url)
+            stage.note_content(url, None)
 
     @cached_property
     def _own_names(self) -> tuple[str, ...]:
@@ -229,10 +269,14 @@ class SiteSpider(Spider):
     def _outlinks(self, found: Iterable[Any], nofollow: bool) -> list[Outlink]:
         links = []
         for link in found:
-            if address := self._address(link.url.partition("#")[0]):
-                text = " ".join(link.text.split())
-                if not pages.says_logout(text):
-                    links.append((address, text, nofollow or link.nofollow))
+            url, text = link.url.partition("#")[0], " ".join(link.text.split())
+            if (address := self._address(url)) and not pages.says_logout(text):
+                links.append((address, text, nofollow or link.nofollow))
+            elif url.startswith("http") and self._done.add(("passed over", url)):
+                if url in self.bounds:
+                    self._refuse(url, "unwanted", UNWANTED)
+                else:
+                    self._refuse(url, "scope", f"it is outside the seeds' {self.scope} (--scope)")
         return links
 
     def _find_address(self, url: str) -> str | None:
@@ -273,7 +317,7 @@ class SiteSpider(Spider):
         self, urls: Iterable[str], source: Response, nesting: int = 0
     ) -> Iterator[Request]:
         """A list of URLs is on the level of the page that led to it."""
-        meta = {"level": _level(source), "revisit": True}
+        meta = {"level": _level(source), "revisit": True, "is_list": True}
         for url in pages.joined(source, urls):
             if self.bounds.has_site_of(url):
                 yield Request(url, self.parse_list, meta=meta, cb_kwargs={"nesting": nesting})
@@ -293,12 +337,6 @@ class SiteSpider(Spider):
         if address not in self._asked and self._done.add((reason, address)):
             self.crawler.engine.record_refusal(address, reason, message)
 
-    def _log_in(self, request: Request) -> None:
-        """Add a seed's password at the last moment, so that no queued URL holds it."""
-        if userinfo := self._logins.get(split_url(request.url)[:3]):
-            pair = unquote_to_bytes(userinfo if ":" in userinfo else f"{userinfo}:")
-            request.headers.setdefault(b"Authorization", b"Basic " + b64encode(pair))
-
     def _check_redirect(self, request: Request) -> None:
         """Let a seed's permanent redirect move the scope, and no other redirect leave it."""
         meta = request.meta
@@ -317,7 +355,7 @@ class SiteSpider(Spider):
         if self.bounds.has_site_of(url) if is_list else url in self.bounds:
             if seed or is_list or pages.is_wanted(url):
                 return
-            raise RequestRefused("it is a logout page, or a file with no text", "unwanted")
+            raise RequestRefused(UNWANTED, "unwanted")
         source = redact(meta["redirect_urls"][0])
         if seed:
             self.logger.warning(

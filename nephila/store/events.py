@@ -50,7 +50,7 @@ class Links(NamedTuple):
 
 class Content(NamedTuple):
     url: str
-    digest: str
+    digest: str | None = None
 
 
 Event = Seeded | Found | Attempt | Links | Content

@@ -90,8 +90,8 @@ class Stage:
             self.archive.add(archived)
         self.events.append(attempt)
 
-    def note_content(self, url: str, digest: str) -> None:
-        """Give the digest of a page's main text, by which a recrawl judges whether it changed."""
+    def note_content(self, url: str, digest: str | None) -> None:
+        """Give the digest of the main text kept for a page, by which a recrawl judges change."""
         self.events.append(Content(url, digest))
 
     def spill_requests(self) -> None:

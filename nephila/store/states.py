@@ -101,9 +101,11 @@ class UrlRecord:
         if self.state == State.REFUSED and self.reason in FINAL_REFUSALS:
             self.due_at = None
 
-    def apply_content(self, digest: str) -> None:
+    def apply_content(self, digest: str | None) -> None:
         """Its main text has been extracted, after the attempt that fetched it."""
         changed = digest != self.digest
+        if digest is None:
+            self.archived = None
         if self.digest is not None and self.interval is not None and self.fetched_at is not None:
             self.interval = next_interval(self.interval, changed)
             self.due_at = self.fetched_at + self.interval

@@ -177,3 +177,8 @@ def test_each_host_gives_only_its_share_of_pages(web, settings):
 class AnswersItself:
     def process_request(self, request):
         return Response(request.url)
+
+
+def test_a_fragment_stays_on_the_request_but_not_the_response(web, settings):
+    _, result = fan(web, settings, lambda url, _: [Request(url("/a#top"))])
+    assert result.items[0]["url"].endswith("/a")

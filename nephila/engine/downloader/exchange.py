@@ -57,7 +57,7 @@ class Exchange:
         error, self._error = self._error, None
         if error is not None and not isinstance(error, StopDownload):
             raise error
-        head, url = self.parser.head, self._request.url
+        head, url = self.parser.head, self._request.url.partition("#")[0]
         assert head is not None
         if 0 < self._limits.warn_size < self.body.size:
             logger.warning(

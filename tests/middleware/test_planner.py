@@ -1,0 +1,199 @@
+"""SiteSpider with a crawl directory: levels, later rounds, filters and logins."""
+
+import logging
+import time
+from contextlib import closing
+
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+from nephila import SiteSpider
+from nephila.search import Searcher
+from nephila.store import CrawlDirectory
+from nephila.store.urls import find_url
+from tests import pages
+from tests.crawling import run
+from tests.pages import article
+from tests.web import redirect, reply
+
+TREE = {
+    "/": ["/a", "/b", "/c"],
+    "/a": ["/a1", "/shared"],
+    "/b": ["/b1", "/b2", "/b3", "/shared"],
+    "/c": ["/c1"],
+    **{leaf: [] for leaf in ("/a1", "/b1", "/b2", "/b3", "/shared")},
+    "/c1": ["/c2"],
+    "/c2": [],
+}
+
+
+class Job:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def crawl(self, site, settings=(), spider=SiteSpider, **arguments):
+        site.hits.clear()
+        site.downloaded.clear()
+        arguments.setdefault("seeds", site.url())
+        return run(spider, {"JOBDIR": self.folder, **dict(settings)}, **arguments)
+
+    def record(self, url):
+        with closing(CrawlDirectory.open(self.folder).connect()) as db:
+            return find_url(db, url)
+
+    def finds(self, query):
+        return [hit.url for hit in Searcher(self.folder).search(query).hits]
+
+    def archived_kinds(self):
+        newest = max(self.folder.glob("segments/*/*.warc.gz"))
+        with newest.open("rb") as file:
+            return [record.rec_type for record in ArchiveIterator(file, check_digests="raise")]
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path / "job")
+
+
+NO_ANALYSIS = {"ITEM_PIPELINES": {}}
+
+
+def test_a_level_is_finished_before_the_next_and_depth_can_be_raised(web, job):
+    site = pages.serve(web, TREE)
+    slow = site.pages["/c"]
+    site.routes["/c"] = lambda hit: time.sleep(0.2) or reply(slow)
+    job.crawl(site, NO_ANALYSIS, depth=3)
+    slow_one = next(hit for hit in site.hits if hit.target == "/c")
+    assert set(site.targets[:4]) == {"/", "/a", "/b", "/c"}
+    assert set(site.targets[4:]) == {"/a1", "/b1", "/b2", "/b3", "/c1", "/shared"}
+    assert site.page_hits[4].at > slow_one.at + 0.2
+    job.crawl(site, NO_ANALYSIS, depth=4)
+    assert site.targets == ["/", "/c2"]
+
+
+def test_top_n_takes_the_best_scores_with_ties_by_url(web, job):
+    site = pages.serve(web, TREE)
+    job.crawl(site, NO_ANALYSIS, depth=3, top_n=2)
+    # /c keeps its third; /shared has 1/6 + 1/12, and /a1 has 1/6.
+    assert [sorted(site.targets[1:3]), sorted(site.targets[3:])] == [
+        ["/a", "/b"],
+        ["/c", "/shared"],
+    ]
+    assert job.record(site.url("/shared")).score == pytest.approx(1 / 4)
+
+
+def test_top_n_alone_ends_where_the_site_does(web, job):
+    site = pages.serve(web, {"/": [f"/{n}" for n in range(9)], **{f"/{n}": [] for n in range(9)}})
+    job.crawl(site, NO_ANALYSIS, top_n=3)
+    assert sorted(site.targets) == ["/", "/0", "/1", "/2"]
+
+
+def test_a_refresh_downloads_and_indexes_only_what_changed(web, job, caplog):
+    site = pages.serve(web, TREE)
+    job.crawl(site)
+    job.crawl(site)
+    assert (site.targets, site.downloaded) == (["/"], [])
+
+    site.pages["/a"] = article("/a", "/a1", "/new", text="Quokka. " + pages.prose(1))
+    site.pages["/new"] = article("/new", text="Wombat. " + pages.prose(2))
+    site.pages["/b2"] = article("/b2", head='<meta name="robots" content="noindex">')
+    del site.pages["/b1"]
+    site.routes["/c1"] = reply("", status=500)
+    with caplog.at_level(logging.INFO):
+        job.crawl(site, {"RETRY_ENABLED": False}, refresh=True)
+    assert sorted(site.downloaded) == ["/a", "/b2", "/new"]
+    assert job.archived_kinds().count("revisit") == 7
+    assert job.finds("quokka") == [site.url("/a")]
+    assert job.finds("wombat") == [site.url("/new")]
+    for path, is_held in {"/b1": False, "/b2": False, "/c1": True}.items():
+        assert (
+            site.url(path) in job.finds(f'"{pages.prose(path)[:30].rpartition(" ")[0]}"')
+        ) is is_held
+    assert "(2 new or changed, 1 gone); the next page is due 20" in caplog.text
+    week = 7 * 86400
+    assert job.record(site.url("/a")).interval == pytest.approx(week * 0.8)
+    assert job.record(site.url("/b")).interval == pytest.approx(week * 1.4)
+
+    del site.routes["/c1"]
+    job.crawl(site, retry_failed=True)
+    assert site.targets == ["/", "/c1"]
+
+
+def test_change_is_judged_by_the_main_text(web, job):
+    site = pages.serve(web, {"/": ["/a"], "/a": []}, validators=False)
+    job.crawl(site, {"RECRAWL_INTERVAL": 0.01})
+    first = job.record(site.url("/a"))
+    site.pages["/a"] = site.pages["/a"].replace("<head>", "<head><script>ad = 7</script>")
+    job.crawl(site)
+    assert site.targets == ["/", "/a"]
+    assert job.archived_kinds() == ["revisit", "response"]
+    assert job.record(site.url("/a")).changed_at == first.changed_at
+
+
+def test_feeds_and_sitemaps_are_asked_for_in_every_round(web, job):
+    def feed(*paths):
+        items = "".join(f"<item><link>{site.url(path)}</link></item>" for path in paths)
+        return reply(f"<rss><channel>{items}</channel></rss>", kind="application/rss+xml")
+
+    site = pages.serve(web, {"/": [], "/1": [], "/2": []})
+    site.pages["/"] = article(
+        "/", head='<link rel="alternate" type="application/rss+xml" href="/f">'
+    )
+    site.routes["/f"] = feed("/1")
+    job.crawl(site)
+    site.routes["/f"] = feed("/2", "/1")
+    job.crawl(site)
+    assert (site.targets, site.downloaded) == (["/", "/f", "/2"], ["/2"])
+
+
+def test_a_lifted_filter_or_a_wider_scope_reaches_what_was_refused(web, job, tmp_path):
+    site = pages.serve(
+        web, {"/in/": ["/in/a", "/in/b", "/out"], "/in/a": [], "/in/b": [], "/out": []}
+    )
+    rules = tmp_path / "rules.txt"
+    rules.write_text("-/b$\n+.")
+    job.crawl(site, NO_ANALYSIS | {"URL_FILTER": rules}, seeds=site.url("/in/"), scope="folder")
+    assert site.targets == ["/in/", "/in/a"]
+    assert "line 1 of" in job.record(site.url("/in/b")).detail
+    assert job.record(site.url("/out")).reason == "scope"
+    rules.write_text("+.")
+    job.crawl(site, NO_ANALYSIS, seeds=())
+    assert sorted(site.targets) == ["/in/", "/in/b", "/out"]
+
+
+def test_a_redirect_to_a_login_page_never_replaces_a_page(web, job):
+    site = pages.serve(web, {"/": ["/a", "/b"], "/a": [], "/b": [], "/account/login?next=1": []})
+    site.pages["/a"] = article("/a", text="Quokka. " + pages.prose(1))
+    job.crawl(site)
+    site.routes["/a"] = redirect("/account/login?next=1", status=301)
+    job.crawl(site, refresh=True)
+    assert job.finds("quokka") == [site.url("/a")]
+    assert site.downloaded == []
+
+
+def test_secrets_reach_their_own_site_alone_and_never_the_directory(web, job, tmp_path):
+    other = pages.serve(web, {"/": []})
+    site = pages.serve(web, {"/": ["/away", "/flaky"]})
+    site.routes |= {"/away": redirect(other.url()), "/flaky": reply("", status=500)}
+    cookies = tmp_path / "cookies.txt"
+    line = "#HttpOnly_127.0.0.2\tFALSE\t/\tFALSE\t0\tsid\tsecret-cookie"
+    cookies.write_text(f"# Netscape HTTP Cookie File\r\n\r\n{line}\r\n", "utf-8-sig", newline="")
+    settings = {"LOGIN_HEADERS": {"X-Token": "secret-header"}, "LOGIN_COOKIES_FILE": cookies}
+    settings |= {"COMMIT_INTERVAL": 0.001, **NO_ANALYSIS}
+    job.crawl(site, settings, seeds=site.url().replace("//", "//me:secret-word@"), scope="web")
+    for hit in site.hits:
+        assert (hit.headers["x-token"], hit.headers["cookie"]) == (
+            "secret-header",
+            "sid=secret-cookie",
+        )
+        assert hit.headers["authorization"].startswith("Basic ")
+    assert other.targets == ["/"]
+    assert not {"x-token", "cookie", "authorization"} & {n for h in other.hits for n in h.headers}
+    assert not [p for p in job.folder.rglob("*") if p.is_file() and b"secret-" in p.read_bytes()]
+
+
+def test_the_summary_names_hosts_that_gave_nothing(web, job, caplog):
+    good, bad = pages.serve(web, {"/": []}), web.site({"/": reply("", status=403)})
+    job.crawl(good, NO_ANALYSIS, seeds=[good.url(), bad.url()])
+    assert f"127.0.0.2:{bad.port} gave nothing: status 403" in caplog.text
+    assert caplog.text.count("gave nothing") == 1
