@@ -226,6 +226,16 @@ RECRAWL_ENABLED = False
 RECRAWL_INTERVAL = 7 * 24 * 3600
 FETCHLIST = None
 
+# Analysis. Where one is None, the crawl directory remembers an earlier choice.
+EXTRACT_SELECTORS = None
+EXTRACT_MARKDOWN = False
+USER_DICT = None
+DEDUP_METHOD = None
+DEDUP_DROP = False
+ANALYSIS_WORKERS = 0
+ANALYSIS_TIMEOUT = 60.0
+RANK_INTERVAL = 60.0
+
 # Log
 LOG_ENABLED = True
 LOG_LEVEL = "INFO"
