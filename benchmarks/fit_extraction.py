@@ -30,7 +30,7 @@ from nephila.analysis.extraction.neighbours import SECOND_VOTERS
 from nephila.analysis.extraction.page import Floats, Page
 from nephila.analysis.extraction.vocabulary import FURNITURE, HINTS
 from nephila.analysis.extraction.vote import Weights, ballot, tally, vote
-from nephila.analysis.extraction.voters import VOTERS, is_forum
+from nephila.analysis.extraction.voters import VOTERS
 from nephila.analysis.extraction.webpage import read_page
 
 Row = dict[str, Any]
@@ -38,7 +38,7 @@ Row = dict[str, Any]
 FOLDS = 5
 PAGES_PER_MANUAL = 40
 # What one page of each set counts for: the large set should not drown the small ones.
-PAGE_WEIGHT = {"zyte": 1.5, "magic": 1.5, "wcxb": 1.0, "manuals": 0.4, "short": 0.25}
+PAGE_WEIGHT = {"zyte": 1.5, "magic": 1.5, "wcxb": 1.0, "manuals": 0.4, "short": 0.2}
 SHRINKAGE = np.array([4e-4, 1.5e-4], np.float32)  # Of weights, and of their changes on forums.
 STEPS, BATCH = 2000, 512
 # A few odd pages must not teach the vote to favour a footer.
@@ -49,6 +49,7 @@ ONLY_AGAINST = {
     *(f"stock_phrases.{name}" for name in ("opening", "onward", "under_onward")),
 }
 MENUS = ["nav", "header", "div", "div.menu"]
+BYLINES = ["div.byline", "p.meta", "div.date", "div.author"]
 INSERTS = ["div.ad", "div.share", "div.newsletter"]
 ASIDES = ["aside", "div.sidebar", "div.related", "div.comments", "div.cookie", "div.ad"]
 FOOTERS = ["footer", "div.footer", "div.copyright"]
@@ -109,13 +110,15 @@ def make_example(row: Row) -> Example:
     importance = np.minimum(shares, 0.3) * np.where(wanted > 0.5, 1, np.sqrt(2 / clutter))
     if row["set"] == "manuals":  # There a lost line is worse than a stray one.
         importance *= 1 + 2 * wanted
+    if row.get("lang") == "zh":  # The sets have few Chinese pages.
+        importance *= 2
     votes = ballot(VOTERS, page).astype(np.float32)
     return Example(row, page, fold, votes, wanted, importance * PAGE_WEIGHT[row["set"]])
 
 
 def box(selector: str, content: str) -> str:
     tag, _, name = selector.partition(".")
-    return f'<{tag} class="{name}">{content}</{tag}>'
+    return f'<{tag} class="{name}">{content}</{tag}>' if tag else content
 
 
 def short_page(example: Example, rng: random.Random) -> Row:
@@ -124,22 +127,33 @@ def short_page(example: Example, rng: random.Random) -> Row:
     content = [block for block, wanted, _ in labelled if wanted > 0.9]
     start = rng.randrange(len(content) + 1) // 2
     content = content[start : start + rng.choice([1, 2, 3, 5, 8, 12])]
-    title = escape(example.page.title.text)
-    body = f"<h1>{title}</h1>"
-    for block in content:
-        tag = block.box.tag if block.box.tag in ("h2", "h3", "li", "pre") else "p"
-        body += f"<{tag}>{escape(block.text)}</{tag}>"
     clutter = [(escape(block.text), linked) for block, wanted, linked in labelled if not wanted]
     links = [f'<a href="/x">{text}</a> ' for text, linked in clutter if linked == 1]
-    prose = [text for text, linked in clutter if linked < 0.5] or [""]
-    wrapper = rng.choice(["div", "main", "article", "body"])
-    parts = [f"<title>{title}</title>"]
-    parts += [box(rng.choice(MENUS), "".join(links[: rng.randint(2, 8)]))] * rng.randint(0, 1)
-    parts += [f"<{wrapper}>{body}"]
-    parts += [box(rng.choice(INSERTS), f"<p>{rng.choice(prose)}")] * (rng.random() < 0.4)
-    parts += [f"</{wrapper}>"]
-    parts += [box(rng.choice(ASIDES), f"<p>{rng.choice(prose)}")] * rng.randint(0, 1)
-    parts += [box(rng.choice(FOOTERS), prose[-1])] * rng.randint(0, 1)
+    labels = [text for text, linked in clutter if linked < 0.5 and len(text) < 50] or [""]
+    prose = [text for text, linked in clutter if linked < 0.5 and len(text) >= 50] or labels
+
+    def sometimes(chance: float, selectors: Sequence[str], html: str) -> str:
+        return box(rng.choice(selectors), html) if rng.random() < chance else ""
+
+    def filler() -> str:
+        heading = sometimes(0.4, ["h2", "h3"], rng.choice(labels))
+        return heading + "".join(
+            f"<p>{text}</p>" for text in rng.choices(prose, k=rng.randint(1, 2))
+        )
+
+    title = escape(example.page.title.text)
+    body = f"<h1>{title}</h1>" + sometimes(0.3, BYLINES, rng.choice(labels))
+    for block in content:
+        tag = block.box.tag if block.box.tag in ("h2", "h3", "li", "pre") else "p"
+        body += box(tag, escape(block.text))
+    body = box(rng.choice(["div", "article", ""]), body + sometimes(0.3, INSERTS, filler()))
+    parts = [
+        f"<title>{title}</title>",
+        sometimes(0.6, MENUS, "".join(links[: rng.randint(2, 8)])),
+        box(rng.choice(["div", "main", ""]), body + sometimes(0.3, ASIDES, filler())),
+        sometimes(0.4, ASIDES, filler()),
+        sometimes(0.6, FOOTERS, rng.choice(prose + labels)),
+    ]
     text = "\n".join([example.page.title.text, *(block.text for block in content)])
     site = urlsplit(example.row["url"]).hostname
     return {"set": "short", "url": f"http://{site}/a", "html": "".join(parts), "text": text}
@@ -159,7 +173,7 @@ def fit_round(examples: Sequence[Example], ballots: Sequence[Floats]) -> Floats:
     votes = np.concatenate([table.T for table in ballots], dtype=np.float32)
     wanted = np.concatenate([e.wanted for e in examples], dtype=np.float32)
     importance = np.concatenate([e.importance for e in examples])
-    forum = np.concatenate([np.full(len(e.wanted), is_forum(e.page)) for e in examples])
+    forum = np.concatenate([np.full(len(e.wanted)(e.page)) for e in examples])
     applies = np.stack([np.ones(len(forum)), forum], axis=1, dtype=np.float32)
     draws = np.random.default_rng(0).choice(
         len(wanted), (STEPS, BATCH), p=importance / importance.sum()
@@ -193,7 +207,7 @@ def fit(examples: Sequence[Example]) -> Weights:
     first = fit_round(examples, [example.votes for example in examples])
     ballots = []
     for example in examples:
-        scores = tally(example.votes, first, is_forum(example.page))
+        scores = tally(example.votes, first(example.page))
         more = ballot(SECOND_VOTERS, example.page, scores)
         ballots.append(np.vstack((example.votes, more), dtype=np.float32))
     return Weights(first, fit_round(examples, ballots))

@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
 
+from nephila.analysis.extraction.extracted import printable
+
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 CELLS = frozenset({"td", "th"})
 
@@ -37,6 +39,7 @@ _NEVER_TEXT = _tags(
 _CODE = _tags("code kbd samp tt")
 _EMPHASIS = {"b": "**", "strong": "**", "em": "*", "i": "*"}
 _PERMALINK_MARKS = frozenset({"¶", "#", "§", "🔗", "⚓", "\uf0c1", "\u200b"})
+_SPACE = re.compile(r"\s")
 _UNDISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _NOT_FOR_READING = re.compile(r"sr-only|screen-reader|visually-?hidden|material-(?:icons|symbols)")
 _NAMED_BY_SUBJECT = HEADINGS | {"dt"}
@@ -163,7 +166,10 @@ class _Walk:
         runs = self.runs
         text = runs[0][0] if len(runs) == 1 else "".join([text for text, _ in runs])
         text = " ".join(text.split())
-        if text.strip("\u200b\ufeff "):
+        if not text.isprintable():
+            runs[:] = [(printable(_SPACE.sub(" ", text)), style) for text, style in runs]
+            text = " ".join("".join([text for text, _ in runs]).split())
+        if text.strip("\u200b "):
             self.blocks.append(Block(text, runs[:], self.box, self.inline_names, self.runs_forced))
         runs.clear()
         self.inline_names = ""
@@ -180,7 +186,7 @@ class _Walk:
         if tag in _CODE:
             return style if style.code else _style(style.href, "", True)
         if names := element.attr("class"):
-            if _is_not_for_reading(names) and not forced:
+            if _is_not_for_reading(names[:300]) and not forced:
                 return None
             if not self.runs:
                 self.inline_names = f"{names} {self.inline_names[:100]}"
@@ -254,7 +260,7 @@ def _code_text(pre: Element) -> str:
             stack.pop()
             if is_line and parts and not parts[-1].endswith("\n"):
                 parts.append("\n")
-    return "".join(parts).replace("\xa0", " ").rstrip().lstrip("\n")
+    return printable("".join(parts)).replace("\xa0", " ").rstrip().lstrip("\n")
 
 
 def _holds_code(element: Element) -> bool:

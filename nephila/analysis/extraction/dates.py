@@ -68,7 +68,8 @@ _COUNTS = {"a": 1, "an": 1, "半": 0.5, "两": 2, "兩": 2} | {
     numeral: value for value, numeral in enumerate("一二三四五六七八九十", 1)
 }
 _AGO = re.compile(
-    rf"(?<![\d十])(\d{{1,3}}|\ban?|[半两兩一二三四五六七八九十]) ?[个個]?({'|'.join(_UNIT_SECONDS)})"
+    r"(?<![\d十月])(\d{1,3}|\ban?|[半两兩一二三四五六七八九十])"
+    rf" ?[个個]?({'|'.join(_UNIT_SECONDS)})"
     r"(?:s? ago|[以之]?前)",
     re.ASCII,
 )
@@ -80,6 +81,7 @@ _LABEL = re.compile(
     r"publish|posted|released?|date|发布|發[布佈表]|发表|时间|時間|日期", re.IGNORECASE
 )
 _REVISION = re.compile(r"updated|modified|edited|joined|更新|修改|编辑于|注册", re.IGNORECASE)
+_MAY_BE_DATE = re.compile(r"\d|[前天刚剛]|ago|day|now")
 _LONGEST_DATELINE = 120
 
 
@@ -98,10 +100,12 @@ def _candidates(metadata: Metadata, near_title: Iterable[Block]) -> Iterator[str
     yield from (metadata.first(name) for name in _FIELDS if name in metadata.fields)
     revised = []
     for block in near_title:
-        if len(block.text) > _LONGEST_DATELINE or block.box.tag == "pre":
+        if len(block.text) > _LONGEST_DATELINE or any(style.code for _, style in block.runs):
             continue
         # A sentence that mentions a date does not date the page.
         if len(block.text) > 20 and block.text[-1] in ".。" and not _LABEL.match(block.text):
+            continue
+        if not _MAY_BE_DATE.search(block.text):
             continue
         alone = block.box.end - block.box.start <= 3
         time = block.box.element.select_one("time[datetime]") if alone else None

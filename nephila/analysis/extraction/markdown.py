@@ -23,10 +23,12 @@ def write_text(layout: Layout, tables: Sequence[Table], kept: Sequence[bool]) ->
     before = ["\n"] * len(kept)
     for table in tables:
         for row in table.rows:
+            gap = "\n"
             for cell in row:
-                before[cell.start : cell.end] = " " * (cell.end - cell.start)
-                if cell.start < cell.end:
-                    before[cell.start] = "\t" if any(kept[row[0].start : cell.start]) else "\n"
+                for index in range(cell.start, cell.end):
+                    if kept[index]:
+                        before[index], gap = gap, " "
+                gap = "\t" if gap == " " else gap
     lines = zip(before, layout.blocks, kept, strict=True)
     return "".join([gap + block.text for gap, block, keep in lines if keep])[1:]
 
@@ -143,6 +145,8 @@ class _Writer:
                     pieces[-1] = pieces[-1][:-1] + "\\!"
                 words = text.strip()
                 text = text.replace(words, markup.link(words, url), 1)
+            if text[:1] == "`" == pieces[-1][-1:]:  # Two code spans would run into one.
+                pieces.append(" ")
             pieces.append(text)
         return " ".join("".join(pieces).split())
 

@@ -8,7 +8,7 @@ from turbohtml import Document
 from nephila.analysis.extraction.extracted import one_line
 from nephila.analysis.extraction.links import absolute
 
-_LINKED_DATA_FIELDS = ("headline", "datePublished", "dateCreated", "uploadDate", "articleBody")
+_LINKED_DATA_FIELDS = ("headline", "datePublished", "dateCreated", "uploadDate")
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,17 +8,19 @@ from io import BytesIO
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
-from nephila.analysis.extraction.documents import Draft, UnreadableDocument
+from nephila.analysis.extraction.draft import Draft, UnreadableDocument
 
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_XML_BYTES = 50_000_000
 """Parsed XML takes about ten times its size in memory."""
 
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
 # Encrypted files are wrapped in the container that .doc, .xls and .ppt use.
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 
-def read(body: bytes, kind: str, draft: Draft) -> None:
+def read_office(body: bytes, kind: str, draft: Draft) -> None:
     if body.startswith(_COMPOUND_FILE):
         raise UnreadableDocument("it is encrypted, or in the format of Office 2003")
     reader = {"docx": _read_word, "xlsx": _read_excel, "pptx": _read_powerpoint}[kind]
@@ -45,7 +47,7 @@ def _check_size(body: bytes) -> None:
                 raise UnreadableDocument("it is damaged")
             unpacked += part.file_size
             with archive.open(part) as content:
-                xml += part.file_size if b"<" in content.peek(4)[:4] else 0
+                xml += part.file_size if b"<" in content.read(8) else 0
                 if unpacked > MAX_UNPACKED_BYTES or xml > MAX_XML_BYTES:
                     raise UnreadableDocument(
                         f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB, "
@@ -78,10 +80,9 @@ def _read_word(file: BytesIO, draft: Draft) -> None:
             draft.add(_word_text(element), _word_marker(element, styles.get(element.style, "")))
 
 
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-
-
 def _word_text(element: Any) -> str:
+    for copy in list(element.iter(_FALLBACK)):  # A text box is stored twice.
+        copy.clear()
     nodes = element.iter(*(_WORD + tag for tag in ("t", "p", "tab", "br")))
     return "".join(node.text or "" if node.tag == f"{_WORD}t" else " " for node in nodes)
 
@@ -98,7 +99,7 @@ def _word_marker(paragraph: Any, style: str) -> str:
 
 
 def _read_excel(file: BytesIO, draft: Draft) -> None:
-    import openpyxl
+    import openpyxl  # type: ignore[import-untyped,unused-ignore]
 
     with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook:
         draft.title = workbook.properties.title or ""

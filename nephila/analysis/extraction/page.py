@@ -8,20 +8,25 @@ from numpy.typing import NDArray
 
 from nephila.analysis.extraction import vocabulary
 from nephila.analysis.extraction.blocks import Layout
+from nephila.analysis.extraction.genre import is_forum, is_manual
 from nephila.analysis.extraction.metadata import Metadata
 from nephila.analysis.extraction.tables import data_tables
 from nephila.analysis.extraction.title import find_title
 
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 
 class Page:
+    """`box_of` has an entry for each block; `starts`, `ends`, `parents`, `counts` for each box."""
+
     def __init__(self, layout: Layout, metadata: Metadata, url: str) -> None:
         self.layout = layout
         self.blocks, self.boxes = blocks, boxes = layout
         self.metadata = metadata
         self.url = url
+        self.is_forum, self.is_manual = is_forum(metadata, url), is_manual(metadata, url)
         self.tables = data_tables(layout)
         self.title = find_title(layout, metadata, url)
         self.texts = [block.text for block in blocks]
@@ -29,11 +34,12 @@ class Page:
         self.starts: Indexes = np.array([box.start for box in boxes], np.intp)
         self.ends: Indexes = np.array([box.end for box in boxes], np.intp)
         self.parents: Indexes = np.array([box.parent for box in boxes], np.intp)
+        self.counts: Indexes = self.ends - self.starts
 
     @cached_property
     def sizes(self) -> Floats:
         """Each block's length in UTF-8, where a Han character weighs three letters."""
-        return np.array([len(text.encode(errors="replace")) for text in self.texts], float)
+        return np.array([len(text.encode()) for text in self.texts], float)
 
     @cached_property
     def linked(self) -> Floats:
@@ -58,7 +64,7 @@ class Page:
         return self._running_text * (1 - 0.9 * self.furniture)
 
     @cached_property
-    def holds_title(self) -> NDArray[np.bool_]:
+    def holds_title(self) -> Flags:
         at = -1 if self.title.block is None else self.title.block
         return (self.starts <= at) & (self.ends > at)
 
@@ -72,7 +78,7 @@ class Page:
         hinted = vocabulary.hint_groups
         boxes, groups = pairs((box.index, hinted(box.tag, box.names[:300])) for box in self.boxes)
         shares = self.within(self._running_text) / self._running_text.sum()
-        block_shares = (self.ends - self.starts) / len(self.blocks)
+        block_shares = self.counts / len(self.blocks)
         wraps = np.where(self.holds_title, shares, shares * block_shares)
         strengths = np.where(np.take(vocabulary.IS_STRUCTURE, groups), 1, 1 - wraps[boxes] ** 2)
         size, count = len(self.blocks) + 1, len(vocabulary.HINTS)
@@ -84,11 +90,15 @@ class Page:
         rows[groups, blocks] += 1
         return rows.clip(0, 1, out=rows)
 
+    def hint(self, name: str) -> Floats:
+        row: Floats = self.hints[vocabulary.HINTS.index(name)]
+        return row
+
     @cached_property
     def furniture(self) -> Floats:
         """How surely each block is in something that stands around the content of most pages."""
         strongest: Floats = self.hints[vocabulary.FURNITURE].max(axis=0)
-        return strongest
+        return strongest if self.is_forum else np.maximum(strongest, self.hint("comments"))
 
     @cached_property
     def prose_shares(self) -> Floats:
@@ -99,7 +109,7 @@ class Page:
     @cached_property
     def ancestors(self) -> list[Indexes]:
         """For each block, the 1st, 2nd, 3rd, 4th... box around it that adds other blocks."""
-        counts = self.ends - self.starts
+        counts = self.counts
         outermost = np.where(counts[self.parents] == counts, self.parents, np.arange(len(counts)))
         for _ in range(9):  # Pointer doubling: the parser nests at most 512 deep.
             outermost = outermost[outermost]
@@ -120,13 +130,13 @@ class Page:
             paths[box.index] = numbers.setdefault(key, len(numbers) + 1)
         return np.array(paths, np.intp)[self.box_of]
 
-    def within(self, values: Floats) -> Floats:
+    def within(self, values: Floats | Flags) -> Floats:
         """For each box, the sum of the values of the blocks in it."""
         totals = np.zeros(len(values) + 1)
         values.cumsum(out=totals[1:])
         return totals[self.ends] - totals[self.starts]
 
-    def around(self, values: Floats) -> Floats:
+    def around(self, values: Floats | Flags) -> Floats:
         """For each block, the sum of the values of the boxes around it."""
         size = len(self.blocks) + 1
         steps = np.bincount(self.starts, values, size) - np.bincount(self.ends, values, size)

@@ -5,11 +5,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing
 
-import pypdfium2
-from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
+import pypdfium2  # type: ignore[import-untyped,unused-ignore]
 
 from nephila.analysis.extraction.dates import parse_date
-from nephila.analysis.extraction.documents import Draft, UnreadableDocument
+from nephila.analysis.extraction.draft import Draft, UnreadableDocument
 
 # PDFium must not be entered from two threads at once, even for different documents.
 _PDFIUM = threading.Lock()
@@ -18,7 +17,7 @@ _SENTENCE_ENDS = tuple(".!?:。！？：")
 _ITEM = re.compile(r"[•◦▪–-] |\d{1,3}[.)] |\d{1,3}、")
 
 
-def read(body: bytes, kind: str, draft: Draft) -> None:
+def read_pdf(body: bytes, draft: Draft) -> None:
     try:
         with _PDFIUM, closing(pypdfium2.PdfDocument(body)) as document:
             draft.title = _field(document, "Title")
@@ -29,7 +28,10 @@ def read(body: bytes, kind: str, draft: Draft) -> None:
                     for paragraph in paragraphs(layer.get_text_range()):
                         draft.add(paragraph)
     except pypdfium2.PdfiumError as error:
-        locked = error.err_code in (FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY)
+        locked = error.err_code in (
+            pypdfium2.raw.FPDF_ERR_PASSWORD,
+            pypdfium2.raw.FPDF_ERR_SECURITY,
+        )
         raise UnreadableDocument("it is encrypted" if locked else "it is damaged") from error
 
 

@@ -51,6 +51,8 @@ def find_title(layout: Layout, metadata: Metadata, url: str) -> Title:
             continue
         own = set(words(block.text))
         score = max([likeness(own, wording) for wording in wordings], default=0)
+        if block.text == metadata.title and not site.is_named(block.text):
+            score = 1.01  # No part of the title was the site's name after all.
         if score < 1 and (site.is_named(block.text) or _links_home(block)):
             continue
         if "h1" in (block.box.tag, layout.boxes[block.box.parent].tag):

@@ -33,17 +33,18 @@ TAGS = {
 NAMES = {
     "content": "content contents main primary",
     "article": "article articlebody entry story blog news hentry detail details",
-    "text": "text body richtext rich prose markdown wysiwyg editor rte paragraph para txt copy zhengwen",
+    "text": "text body richtext rich prose markdown wysiwyg editor rte paragraph para txt copy"
+    " zhengwen",
     "post": "post posts message msg answer question postbody cooked bbcode",
-    "manual": "footnote footnotes doc docs documentation document section sect chapter refentry refsect reference "
-    "api note admonition warning tip example highlight code",
-    "description": "description desc overview features feature specs spec specification faq faqs "
-    "accordion ingredients instructions recipe",
+    "manual": "footnote footnotes doc docs documentation document section sect chapter refentry"
+    " refsect reference api note admonition warning tip example highlight code",
+    "description": "description desc overview features feature specs spec specification faq faqs"
+    " accordion ingredients instructions recipe",
     "summary": "summary excerpt intro lead lede standfirst subtitle dek abstract teaser",
     "forum": "forum forums bbs thread viewtopic viewthread topic discussion qa",
     "title": "title headline heading subject",
-    "navigation": "nav navigation navbar menu menubar submenu megamenu dropdown subnav topnav "
-    "sidenav navheader navfooter docnav topbar toolbar skip",
+    "navigation": "nav navigation navbar menu menubar submenu megamenu dropdown subnav topnav"
+    " sidenav navheader navfooter docnav topbar toolbar skip",
     "trail": "breadcrumb breadcrumbs crumb crumbs pagination pager paging prevnext",
     "contents": "toc tableofcontents toctree",
     "header": "header masthead banner head top logo",
@@ -51,15 +52,17 @@ NAMES = {
     "legal": "copyright disclaimer disclosure legal license statement",
     "sidebar": "sidebar aside side complementary rail",
     "widget": "widget widgets module",
-    "related": "related recommend recommended recommendations popular trending latest recent "
-    "similar hot rank outbrain taboola readmore recirc upsell relate also suggested tuijian xiangguan",
+    "related": "related recommend recommended recommendations popular trending latest recent"
+    " similar hot rank outbrain taboola readmore recirc upsell relate also suggested tuijian"
+    " xiangguan",
     "comments": "comment comments commentlist disqus respond reply replies cmt pinglun",
     "reviews": "review reviews testimonial testimonials rating ratings",
-    "sharing": "share sharing social sharedaddy follow like likes vote votes reactions print fenxiang",
+    "sharing": "share sharing social sharedaddy follow like likes vote votes reactions print"
+    " fenxiang",
     "advert": "ad ads advert advertisement advertising adv sponsor sponsored adsbygoogle guanggao",
     "promotion": "promo promotion cta",
-    "signup": "newsletter subscribe subscription signup login register signin "
-    "contact donate feedback",
+    "signup": "newsletter subscribe subscription signup login register signin contact donate"
+    " feedback",
     "overlay": "cookie cookies consent gdpr modal popup dialog overlay tooltip drawer popover cart",
     "byline": "meta metadata byline date time timestamp published dateline source stats",
     "author": "author authors bio profile avatar user username member poster userinfo",
@@ -80,24 +83,24 @@ NAMES = {
 PHRASES = {
     "legal": "©|copyright|rights reserved|privacy|terms of|cookie|affiliate|disclaimer|trademark"
     "|免责|版权|版權|声明|聲明|转载|轉載|icp|侵权",
-    "invitation": "subscribe|newsletter|sign up|sign in|log in|login|register|follow us|click here"
-    "|contact us|your email|inbox|javascript|browser|登录|登入|注册|关注|扫码|二维码|订阅|点击",
+    "invitation": "subscribe|newsletter|sign up|sign in|log in|login|register|follow us"
+    "|click here|contact us|your email|inbox|javascript|browser|登录|登入|注册|关注|扫码|二维码"
+    "|订阅|点击",
     "sharing": "share|facebook|twitter|linkedin|pinterest|whatsapp|instagram|分享|微信|微博|收藏",
     "onward": "related|read more|read also|also read|read next|see also|learn more|also like"
     "|recommended|popular|more from|recent posts|latest|trending|previous|next post|next article"
     "|相关|相關|推荐|推薦|热门|上一篇|下一篇|延伸|更多|関連",
     "comments": "comments|comment|leave a|reply|replies|responses|评论|評論|回复|留言|コメント",
-    "byline": "posted|published|updated|written by|min read|ago|author|tags|filed under"
-    "|编辑|編輯|责任编辑|責任編輯|责编|审核|校对|原标题|来源|來源|作者|发表于|发布|记者",
+    "byline": "posted|published|updated|written by|min read|ago|author|tags|filed under|编辑|編輯"
+    "|责任编辑|責任編輯|责编|审核|校对|原标题|来源|來源|作者|发表于|发布|记者",
     "picture": "photo|image|getty|credit|advertisement|图片|图源|摄|广告",
     "member": "joined|posts|member|messages|views|likes|reputation|积分|帖子|主题|楼主|只看",
 }
-
 HINTS = [*(f"<{tag}>" for tag in TAGS), *NAMES]
 FURNITURE = [
-    HINTS.index(hint)
-    for hint in "<navigation> <footer> <aside> <control> navigation trail footer legal sidebar "
-    "related sharing advert signup overlay signature".split()
+    *map(HINTS.index, ("<navigation>", "<footer>", "<aside>", "<control>")),
+    *map(HINTS.index, ("navigation", "trail", "footer", "legal", "sidebar", "related")),
+    *map(HINTS.index, ("sharing", "advert", "signup", "overlay", "signature")),
 ]
 # A main element that wraps the whole page still means what it says. A form that does so does not.
 IS_STRUCTURE = [
@@ -112,16 +115,20 @@ def _index(groups: dict[str, str], separator: str) -> dict[str, int]:
 _GROUP_OF_TAG = _index(TAGS, " ")
 _GROUP_OF_NAME = {word: len(TAGS) + group for word, group in _index(NAMES, " ").items()}
 _GROUP_OF_PHRASE = _index(PHRASES, "|")
+_NOTE = re.compile("note|admonition|callout")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These name a state, a subject or a style rule (has-sidebar, tag-news, text-lg), not the box.
 _NOT_A_ROLE = re.compile(
-    r"(?:has|no|with|is|tag|category|text|bg|border|top|bottom|right|overflow|grid|list)-|.*[:\[]"
+    r"(?:has|no|with|is|tag|category|text|bg|border|top|bottom|right|overflow|grid|list)-"
+    r"|.*[:\[]"
 )
 
 
 @lru_cache(maxsize=8192)
 def hint_groups(tag: str, names: str) -> frozenset[int]:
     """The places in HINTS of an element's tag and of the words in its classes and id."""
+    if tag == "aside" and _NOTE.search(names):
+        tag = "section"
     of_tag = frozenset([_GROUP_OF_TAG[tag]] if tag in _GROUP_OF_TAG else [])
     return of_tag.union(*map(_groups_of_one_name, names.split()))
 

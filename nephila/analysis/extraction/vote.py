@@ -14,12 +14,12 @@ import numpy as np
 
 from nephila.analysis.extraction.blocks import HEADINGS
 from nephila.analysis.extraction.neighbours import SECOND_VOTERS
-from nephila.analysis.extraction.page import Floats, Page
-from nephila.analysis.extraction.vocabulary import HINTS
-from nephila.analysis.extraction.voters import VOTERS, Votes, is_forum
+from nephila.analysis.extraction.page import Flags, Floats, Page
+from nephila.analysis.extraction.voters import VOTERS, Votes
 
-_PASS_MARK = 0.5
-_BYLINE = HINTS.index("byline")
+_PASS_MARK = 0.55
+_HEADING_MARK = 0.2
+"""What a heading needs when the block under it is kept."""
 
 
 class Weights(NamedTuple):
@@ -34,10 +34,9 @@ def vote(page: Page, weights: Weights | None = None) -> list[bool]:
     if not page.blocks:
         return []
     first, second = weights or fitted_weights()
-    forum = is_forum(page)
     votes = ballot(VOTERS, page)
-    scores = tally(votes, first, forum)
-    scores = tally(np.vstack((votes, ballot(SECOND_VOTERS, page, scores))), second, forum)
+    scores = tally(votes, first, page.is_forum)
+    scores = tally(np.vstack((votes, ballot(SECOND_VOTERS, page, scores))), second, page.is_forum)
     kept = decide(page, scores)
     return [keep or block.forced for keep, block in zip(kept, page.blocks, strict=True)]
 
@@ -60,29 +59,38 @@ def tally(votes: Floats, weights: Floats, forum: bool) -> Floats:
 
 
 def decide(page: Page, scores: Floats) -> list[bool]:
-    """Keep the blocks that pass, without leaving holes in tables, lists and sections."""
+    """Keep the blocks that pass, without leaving holes in tables, lists, code and manuals."""
     # A page on which nothing scores well still has a best part.
     passed = scores > min(_PASS_MARK, 0.6 * scores.max())
-    shares = page.within(passed * page.sizes) / np.maximum(1, page.within(page.sizes))
-    wholes = [table.box for table in page.tables]
-    wholes += [box for box in page.boxes if box.tag in ("ul", "ol", "dl")]
-    intact = np.zeros(len(page.boxes))
-    intact[[box.index for box in wholes]] = 1
-    # Lists of posts or products hold much besides their content: only plain items are filled in.
-    plain = page.within(page.furniture + page.hints[_BYLINE]) < 0.5
-    passed |= page.around(intact * plain * (shares > 0.6)) > 0.5
+    passed |= _rest_of_lists_and_tables(page, passed)
+    passed |= _gaps(page, passed)
     kept: list[bool] = passed.tolist()
-    for index in reversed(range(len(kept) - 1)):
-        block = page.blocks[index]
-        if (
-            kept[index + 1]
-            and block.box.tag in HEADINGS
-            and block.box.tag != "h1"
-            and scores[index] > 0.2
-            and index != page.title.block
-        ):
-            kept[index] = True
+    for index in reversed(np.flatnonzero(~passed[:-1] & (scores[:-1] > _HEADING_MARK))):
+        is_subheading = page.blocks[index].box.tag in HEADINGS and index != page.title.block
+        kept[index] = is_subheading and kept[index + 1]
     return kept
+
+
+def _rest_of_lists_and_tables(page: Page, passed: Flags) -> Flags:
+    shares = page.within(passed * page.sizes) / np.maximum(1, page.within(page.sizes))
+    is_whole = np.array([box.tag in ("ul", "ol", "dl") for box in page.boxes])
+    is_whole[[table.box.index for table in page.tables]] = True
+    # A list of posts or products holds much besides its content.
+    clutter = page.within(page.furniture + page.hint("byline")) / np.maximum(1, page.counts)
+    return page.around(is_whole & (shares > 0.6) & (clutter < 0.03)) > 0.5
+
+
+def _gaps(page: Page, passed: Flags) -> Flags:
+    """What lies between passed blocks: code on any page, and in a manual all but the controls."""
+    places = np.flatnonzero(passed)
+    between = np.zeros(len(passed), bool)
+    between[places[0] : places[-1]] = True
+    if not page.is_manual:
+        return between & (page.hint("<code>") > 0.5) & (page.furniture + page.hint("hidden") < 0.5)
+    if page.title.block is not None:
+        between[page.title.block : places[0]] = True
+    controls = sum(map(page.hint, ("<navigation>", "navigation", "<control>", "sidebar", "hidden")))
+    return between & (controls < 0.5)
 
 
 @cache

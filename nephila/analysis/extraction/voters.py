@@ -4,7 +4,6 @@ A voter gives named votes, each a number near the range 0 to 1 for every block, 
 for the whole page. It does not say what a vote is worth: that is fitted.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -28,22 +27,20 @@ _MARKS = {
     "ellipses": "…]",
     "currency": "$€£¥￥",
 }
+_STOP, _COLON, _QUOTE, _ELLIPSIS = map(
+    list(_MARKS).index, ("stops", "colons", "quotes", "ellipses")
+)
 _MARK_OF = np.full(0x10000, len(_MARKS), np.uint8)
 for _number, _marks in enumerate(_MARKS.values()):
     _MARK_OF[[ord(mark) for mark in _marks]] = _number
-_FORUM_URL = re.compile(
-    r"//[^/]*(?:forum|bbs|discuss|community\.)|/(?:forums?|bbs|questions?|comments|discussions?)\b(?!-)"
-    r"|/(?:view|show)?(?:topic|thread)s?(?:\.php|[-/=]\d)|/threads/|/t/[^/]+/\d+"
-)
-_FORUM_TITLE = re.compile(r"(?:forums?|论坛|論壇|社区|社區)\W*$|\bforums? [-–|]", re.IGNORECASE)
-_FORUM_TYPES = {"discussionforumposting", "qapage", "question"}
 _ARTICLE_TYPES = {"newsarticle", "blogposting", "reportagenewsarticle"}
 _SHOP_TYPES = {"product", "productgroup", "product.group", "collectionpage", "itemlist"}
 
 
-def scaled(amounts: Floats, typical: float) -> Floats:
+def scaled(amounts: NDArray[Any], typical: float) -> Floats:
     """Amounts of any size brought into the range 0 to 1, with `typical` at one half."""
-    return amounts / (amounts + typical)
+    shares: Floats = amounts / (amounts + typical)
+    return shares
 
 
 def amount_of_text(page: Page) -> Votes:
@@ -74,7 +71,7 @@ def link_density(page: Page) -> Votes:
 
 def punctuation(page: Page) -> Votes:
     lengths = np.array([len(text) for text in page.texts])
-    codes = np.frombuffer("".join(page.texts).encode("utf-32-le", "replace"), "<u4")
+    codes = np.frombuffer("".join(page.texts).encode("utf-32-le"), "<u4")
     marks = _MARK_OF.take(codes, mode="clip")
     count, kinds = len(lengths), len(_MARKS) + 1
     counts = np.bincount(
@@ -85,7 +82,7 @@ def punctuation(page: Page) -> Votes:
     ).T
     ends = lengths.cumsum() - 1
     last = marks[ends]
-    trails_off = (last == 7) | ((last == 0) & (marks[ends - 1] == 0))
+    trails_off = (last == _ELLIPSIS) | ((last == _STOP) & (marks[ends - 1] == _STOP))
     # Chinese headlines are as long as sentences, and have commas, but never a full stop.
     is_han, has_stop = page.sizes > 2 * lengths, np.array(["。" in text for text in page.texts])
     return {
@@ -96,14 +93,14 @@ def punctuation(page: Page) -> Votes:
         "capitals": np.sqrt(capitals / lengths),
         "dividers": scaled(dividers, 1),
         "currency": currency > 0,
-        "ends_sentence": (last == 0) & ~trails_off,
-        "ends_with_colon": last == 2,
-        "ends_with_quote": last == 6,
+        "ends_sentence": (last == _STOP) & ~trails_off,
+        "ends_with_colon": last == _COLON,
+        "ends_with_quote": last == _QUOTE,
         "trails_off": trails_off,
         "han_sentence": is_han & has_stop,
         "han_fragment": is_han & ~has_stop,
         "kind_sentences": (
-            np.bincount(page.kinds, (last == 0) * page.sizes)[page.kinds]
+            np.bincount(page.kinds, (last == _STOP) * page.sizes)[page.kinds]
             / np.bincount(page.kinds, page.sizes)[page.kinds]
         ),
     }
@@ -154,16 +151,10 @@ def tag(page: Page) -> Votes:
 def class_hints(page: Page) -> Votes:
     """What the classes and ids around a block call it."""
     votes = dict(zip(vocabulary.NAMES, page.hints[len(vocabulary.TAGS) :], strict=True))
-    top_level = page.ends[page.parents] - page.starts[page.parents] == len(page.blocks)
-    apart = (
-        page.around(
-            top_level
-            * ~page.holds_title
-            * (page.within(page.furniture > 0.5) == page.ends - page.starts)
-            * 1.0
-        )
-        > 0.5
-    )
+    # A box of furniture beside the content, not inside it: a manual's sidebars are content.
+    top_level = page.counts[page.parents] == len(page.blocks)
+    all_furniture = page.within(page.furniture > 0.5) == page.counts
+    apart = page.around(top_level & all_furniture & ~page.holds_title) > 0.5
     return votes | {
         "furniture": page.furniture,
         "furniture_apart": apart,
@@ -199,7 +190,7 @@ def likeness_to_title(page: Page) -> Votes:
     alike = np.array(_shares_of_title(page.title.text, page.texts))
     place = np.arange(count) - (at or 0)
     before = page.prose.cumsum() - page.prose
-    depth = page.around(page.holds_title * 1.0)
+    depth = page.around(page.holds_title)
     return {
         "same": is_title,
         "heads_page": (place == 0) & (at is not None),
@@ -234,24 +225,16 @@ def repetition(page: Page) -> Votes:
     }
 
 
-def is_forum(page: Page) -> bool:
-    return bool(
-        page.metadata.types & _FORUM_TYPES
-        or _FORUM_URL.search(page.url[:500].lower())
-        or _FORUM_TITLE.search(page.metadata.title)
-    )
-
-
 def kind_of_page(page: Page) -> Votes:
     """Signs of a story, a shop or a manual. They move the scores of all blocks together."""
-    types, relations = page.metadata.types, page.metadata.relations
+    types = page.metadata.types
     path = page.url.partition("://")[2].partition("/")[2]
     return {
         "any": 1.0,
         "article": "article" in types,
         "story": bool(types & _ARTICLE_TYPES),
         "shop": bool(types & _SHOP_TYPES),
-        "manual": bool(relations & {"up", "index", "contents"}),
+        "manual": page.is_manual,
         "home": bool(page.url and not path),
         "plain": len(page.metadata.fields) < 6,
         "han": float(page.sizes.sum() > 1.6 * sum(map(len, page.texts))),

@@ -7,7 +7,7 @@ import turbohtml
 
 from nephila.analysis.extraction.blocks import Block, lay_out
 from nephila.analysis.extraction.dates import find_date
-from nephila.analysis.extraction.extracted import Extracted, printable
+from nephila.analysis.extraction.extracted import Extracted
 from nephila.analysis.extraction.language import find_language
 from nephila.analysis.extraction.markdown import write_markdown, write_text
 from nephila.analysis.extraction.metadata import read_metadata
@@ -32,7 +32,7 @@ def extract(
     page = read_page(html, url, keep, drop)
     layout, metadata, title = page.layout, page.metadata, page.title
     kept = vote(page)
-    text = printable(write_text(layout, page.tables, kept))
+    text = write_text(layout, page.tables, kept)
     dateline = _dateline(layout.blocks, kept, title.block)
     if title.block is not None:
         kept[title.block] = True
@@ -40,7 +40,7 @@ def extract(
     return Extracted(
         title=title.text,
         text=text,
-        markdown=printable(write_markdown(layout, page.tables, kept, metadata.base)),
+        markdown=write_markdown(layout, page.tables, kept, metadata.base),
         language=find_language(text or title.text, declared_language),
         description=metadata.first("description", "og:description", "twitter:description"),
         published_at=find_date(metadata, dateline, url, now),
@@ -72,14 +72,12 @@ def _dateline(blocks: list[Block], kept: list[bool], title: int | None) -> list[
     """The blocks where a page would state its date, the likeliest first."""
     if True not in kept:
         return []
-    first = kept.index(True)
-    last = len(kept) - kept[::-1].index(True)
+    first, last = kept.index(True), len(kept) - 1 - kept[::-1].index(True)
     top = first if title is None else title
-    after = blocks[top + (title is not None) : top + 10]
-    before = blocks[max(0, top - 3) : top][::-1]
-    around_text = blocks[max(top + 10, first - 6) : first + 2] + blocks[max(0, last - 2) : last + 3]
-    return [
-        block
-        for block in after + before + around_text
-        if title is None or block is not blocks[title]
+    places = [
+        *range(top, top + 10),
+        *range(top - 1, top - 4, -1),
+        *range(max(top, first - 6), first + 2),
+        *range(last - 1, last + 4),
     ]
+    return [blocks[i] for i in dict.fromkeys(places) if 0 <= i < len(blocks) and i != title]

@@ -1,0 +1,100 @@
+"""What the document readers share: a draft to fill, a limit, and a way to refuse."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from nephila.analysis.extraction import markup
+from nephila.analysis.extraction.extracted import Extracted, one_line, printable
+from nephila.analysis.extraction.language import find_language
+
+MAX_CHARACTERS = 20_000_000
+"""A document with more text than this is refused: compression lets a small file hold any amount."""
+
+_LONGEST_TITLE = 150
+_PLACEHOLDER_TITLE = re.compile(
+    r"^(?:untitled|microsoft \w+ - |powerpoint |(?:word )?document\d*$|slide \d|无标题|幻灯片 ?\d)"
+    r"|\.(?:docx?|xlsx?|pptx?|pdf|dvi|indd|tex)$",
+    re.IGNORECASE,
+)
+
+
+class UnreadableDocument(Exception):
+    """A document gave no text. `reason` says why, in words for the user."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+@dataclass
+class Draft:
+    """Collects what a reader finds in a document, as text and as Markdown."""
+
+    title: str = ""
+    description: str = ""
+    created: datetime | str | None = None
+    _lines: list[str] = field(default_factory=list)
+    _paragraphs: list[str] = field(default_factory=list)
+    _size: int = 0
+
+    def add(self, text: str, marker: str = "") -> None:
+        """Add a paragraph. `marker` makes it a heading ("## ") or a list item ("- ")."""
+        self._count(len(text))
+        if text := printable(" ".join(text.split())):
+            self._lines.append(text)
+            self._paragraphs.append(marker + markup.paragraph(markup.escape(text)))
+
+    def add_table(self, rows: Iterable[Iterable[str]]) -> None:
+        """Add a table, without its empty rows. The first row is taken as the header."""
+        table = []
+        for row in rows:
+            self._count(1)
+            cells = []
+            for cell in row:
+                self._count(len(cell) + 1)
+                cells.append(printable(" ".join(cell.split())))
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                table.append(cells)
+        if table:
+            self._lines += ("\t".join(row) for row in table)
+            self._paragraphs.append(markup.pipe_table([[*map(markup.escape, r)] for r in table]))
+
+    def _count(self, characters: int) -> None:
+        self._size += characters
+        if self._size > MAX_CHARACTERS:
+            raise UnreadableDocument(f"it holds more than {MAX_CHARACTERS:,} characters")
+
+    def finish(self, url: str) -> Extracted:
+        text = "\n".join(self._lines)
+        if not text:
+            raise UnreadableDocument("it has no text: it is scanned, or empty")
+        title = one_line(self.title)
+        created = self.created
+        return Extracted(
+            title=title_from(text, url) if not title or _PLACEHOLDER_TITLE.search(title) else title,
+            text=text,
+            markdown="\n\n".join(self._paragraphs),
+            language=find_language(text),
+            description=one_line(self.description),
+            published_at=created.isoformat() if isinstance(created, datetime) else created,
+        )
+
+
+def file_name(url: str) -> PurePosixPath:
+    path = url.partition("#")[0].partition("?")[0].partition("://")[2].partition("/")[2]
+    return PurePosixPath(unquote(path).rpartition("/")[2])
+
+
+def title_from(text: str, url: str) -> str:
+    """The first line if it is short enough to be a title, or else the file's name."""
+    lines = (line.strip(" \t#=*") for line in text[:2000].split("\n"))
+    first = next((line for line in lines if any(map(str.isalnum, line))), "")
+    if 0 < len(first) <= _LONGEST_TITLE:
+        return one_line(first)
+    return one_line(file_name(url).name or first[:_LONGEST_TITLE])

@@ -1,0 +1,157 @@
+"""Plain text, PDF and Office files."""
+
+import subprocess
+import sys
+import zipfile
+from datetime import datetime
+from io import BytesIO
+
+import pytest
+
+from nephila.analysis.extraction import (
+    UnreadableDocument,
+    document_kind,
+    extract_document,
+    extract_plain,
+)
+
+
+def pdf(lines, trailer=""):
+    content = "BT /F 10 Tf 12 TL 50 700 Td " + " ".join(f"({line}) Tj T*" for line in lines) + " ET"
+    return f"""%PDF-1.4
+1 0 obj <</Type /Catalog /Pages 2 0 R>> endobj
+2 0 obj <</Type /Pages /Kids [3 0 R] /Count 1>> endobj
+3 0 obj <</Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R
+/Resources <</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>>>>>>>> endobj
+4 0 obj <</Length {len(content)}>> stream
+{content}
+endstream endobj
+5 0 obj <</Title (Microsoft Word - a.doc) /CreationDate (D:20240305080000Z)>> endobj
+trailer <</Root 1 0 R /Info 5 0 R {trailer}>>
+%%EOF""".encode()
+
+
+def read_saved(document, suffix):
+    file = BytesIO()
+    document.save(file)
+    return extract_document(file.getvalue(), "", f"https://example.com/a.{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("content_type", "url", "kind"),
+    [
+        ("Application/PDF; qs=1", "https://a.example/get", "pdf"),
+        ("text/plain; charset=gbk", "", "text"),
+        ("application/octet-stream", "https://a.example/报告.DOCX?v=1#top", "docx"),
+        ("application/vnd.ms-excel", "https://a.example/a.xlsx", "xlsx"),
+        ("application/vnd.ms-excel", "https://a.example/a.xls", None),
+        ("text/html", "https://a.example/a.pdf", None),
+        ("", "https://example.md", None),
+    ],
+)
+def test_document_kind(content_type, url, kind):
+    assert document_kind(content_type, url) == kind
+
+
+def test_plain_text_is_the_same_however_it_was_saved():
+    clean = extract_plain("蜘蛛\n\n  她在网的中央等待。")
+    assert (clean.title, clean.text, clean.language) == (
+        "蜘蛛",
+        "蜘蛛\n\n  她在网的中央等待。",
+        "zh",
+    )
+    saved = "\r\n蜘蛛\r\n\r\n  她在网的中央等待。\r\n\r\n"
+    assert extract_plain("\ufeff" + saved) == clean
+    assert extract_document(saved.encode("utf-16"), "text/plain") == clean
+    assert extract_document(saved.encode("gbk"), "text/plain; charset=GBK") == clean
+
+
+def test_a_text_without_a_title_is_named_after_its_file():
+    assert extract_plain("word " * 99, "https://a.example/read%20me.txt").title == "read me.txt"
+
+
+def test_a_pdf_is_read_in_paragraphs():
+    lines = ["Silk", "The spider waits at the centre of her web and feels", "each thread.", "Dew"]
+    document = extract_document(pdf(lines), "application/pdf")
+    assert document.text == f"Silk\n{lines[1]} {lines[2]}\nDew"
+    assert (document.title, document.published_at) == ("Silk", "2024-03-05")
+
+
+KEYS = f"/O <{'1' * 64}> /U <{'2' * 64}>"
+LOCK = f"/ID [<00> <00>] /Encrypt <</Filter /Standard /V 1 /R 2 /P -4 {KEYS}>>"
+
+
+@pytest.mark.parametrize(
+    ("body", "suffix", "reason"),
+    [
+        (pdf([]), "pdf", "scanned"),
+        (pdf(["Secret"], LOCK), "pdf", "encrypted"),
+        (b"<html>Not found", "pdf", "damaged"),
+        (b"", "pdf", "damaged"),
+        (b"PK\x03\x04 cut short", "docx", "damaged"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "xlsx", "encrypted"),
+        (b"GIF89a", "gif", "no reader"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_unreadable_documents_say_why(body, suffix, reason):
+    with pytest.raises(UnreadableDocument, match=reason):
+        extract_document(body, "", f"https://example.com/a.{suffix}")
+
+
+def test_a_zip_bomb_is_refused():
+    file = BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("word/document.xml", b"<a/>" * 13_000_000)
+    with pytest.raises(UnreadableDocument, match="unpacks to more than"):
+        extract_document(file.getvalue(), "", "https://example.com/a.docx")
+
+
+def test_a_missing_extra_is_named():
+    code = """
+import sys
+from nephila.analysis.extraction import UnreadableDocument, extract_document
+sys.modules["docx"] = None
+try:
+    extract_document(b"PK\\5\\6" + bytes(18), "", "http://example.com/a.docx")
+except UnreadableDocument as error:
+    print(error.reason)
+"""
+    assert "nephila[office]" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_word():
+    document = pytest.importorskip("docx").Document()
+    document.add_heading("蛛丝", 1)
+    document.add_paragraph("强度 <b>高", style="List Bullet")
+    table = document.add_table(2, 2)
+    for number, text in enumerate(["种类", "长度", "络新妇", "5"]):
+        table.cell(*divmod(number, 2)).text = text
+    document.add_paragraph("完")
+    found = read_saved(document, "docx")
+    assert (found.title, found.text) == ("蛛丝", "蛛丝\n强度 <b>高\n种类\t长度\n络新妇\t5\n完")
+    assert found.markdown == (
+        "# 蛛丝\n\n- 强度 \\<b>高\n\n| 种类 | 长度 |\n| --- | --- |\n| 络新妇 | 5 |\n\n完"
+    )
+
+
+def test_excel():
+    workbook = pytest.importorskip("openpyxl").Workbook()
+    workbook.active.title = "Webs"
+    for row in ["Day", "Width"], [], [datetime(2024, 3, 5), 0.1 + 0.2], [None, 0]:
+        workbook.active.append(row)
+    hidden = workbook.create_sheet("Hidden")
+    hidden.append(["secret"])
+    hidden.sheet_state = "hidden"
+    assert read_saved(workbook, "xlsx").text == "Webs\nDay\tWidth\n2024-03-05\t0.3\n\t0"
+
+
+def test_powerpoint():
+    presentation = pytest.importorskip("pptx").Presentation()
+    slide = presentation.slides.add_slide(presentation.slide_layouts[1])
+    slide.shapes.title.text = "Silk"
+    slide.placeholders[1].text = "Strong\nLight"
+    slide.shapes.add_group_shape().shapes.add_textbox(0, 0, 9, 9).text = "Grouped"
+    slide.notes_slide.notes_text_frame.text = "Say it slowly"
+    found = read_saved(presentation, "pptx")
+    assert (found.title, found.text) == ("Silk", "Silk\nStrong\nLight\nGrouped\nSay it slowly")

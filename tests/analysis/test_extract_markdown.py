@@ -1,0 +1,80 @@
+"""Markdown and plain text, with everything kept so that the vote plays no part."""
+
+from html import escape
+
+import pytest
+import turbohtml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from nephila.analysis.extraction import extract
+
+READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+def whole(html):
+    return extract(html, "https://example.com/guide/start.html", keep=["body"])
+
+
+@pytest.mark.parametrize(
+    ("html", "markdown"),
+    [
+        ('<h2>Use<a class="headerlink" href="#use">¶</a></h2><p>Run.', "## Use\n\nRun."),
+        ('<h3><a href="#use">Use <code>x</code></a></h3>', "### Use `x`"),
+        ("<p><b>Bold </b>and <i>slanted</i>", "**Bold** and *slanted*"),
+        ("<p><b>注意：</b>小心", "**注意**：小心"),
+        ("<p><code>a`b</code> pg_dump _x_ 2*3", r"`` a`b `` pg_dump \_x\_ 2\*3"),
+        ("<p>1. Not a list<p># Nor a heading", "1\\. Not a list\n\n\\# Nor a heading"),
+        ('<a href="../a b(1).html">A</a>', "[A](https://example.com/a%20b%281%29.html)"),
+        ('<base href="/v2/"><a href="a">A</a>', "[A](https://example.com/v2/a)"),
+        ('<a href=" JavaScript:go()">A</a> <a href="http://[">B</a>', "A B"),
+        ("<ul><li>a<ul><li>b</ul><li>c</ul><p>d", "- a\n  - b\n- c\n\nd"),
+        ('<ol start="9"><li>a<li><p>b<p>c</ol>', "9. a\n10. b\n\n    c"),
+        ("<ul><li>Run:<pre>a\n b</pre></ul>", "- Run:\n\n  ```\n  a\n   b\n  ```"),
+        ("<blockquote><p>a<p>b</blockquote>", "> a\n>\n> b"),
+        ('<pre><code class="language-py">if a:\n    b</code></pre>', "```py\nif a:\n    b\n```"),
+        ('<div class="highlight-sql"><div><pre>go</pre></div></div>', "```sql\ngo\n```"),
+        ("<pre>```\n<b>x</b></pre>", "````\n```\nx\n````"),
+        ("<pre><div>a</div><div>b<br>c</div><button>Copy</button></pre>", "```\na\nb\nc\n```"),
+        ('<pre><span class="linenos">1</span>a</pre>', "```\na\n```"),
+        (
+            "<table><tr><th>A<th>B<tr><td><td><p>x|y<p>z</table>",
+            "| A | B |\n| --- | --- |\n|  | x\\|y z |",
+        ),
+        (
+            "<table><tr><th colspan=2>A<th>B<tr><td rowspan=2>1<td>2<td>3<tr><td>4<td>5</table>",
+            "| A |  | B |\n| --- | --- | --- |\n| 1 | 2 | 3 |\n|  | 4 | 5 |",
+        ),
+        ("<table><tr><td>Menu<td><h1>Tea</h1><tr><td>a<td>b</table>", "Menu\n\n# Tea\n\na\n\nb"),
+    ],
+)
+def test_markdown(html, markdown):
+    assert whole(html).markdown == markdown
+
+
+def test_text_has_a_line_for_each_row_and_keeps_code_as_it_is():
+    html = "<table><tr><th>A<th>B<tr><td><td><p>x<p>y<tr><td>1<td>2</table><pre>if a:\n  b</pre>"
+    assert whole(html).text == "A\tB\nx y\n1\t2\nif a:\n  b"
+
+
+def test_links_stay_text_when_the_page_has_no_url():
+    assert extract('<p>See <a href="b.html">this</a> page.').markdown == "See this page."
+
+
+SYNTAX = st.lists(
+    st.sampled_from([*"\\`*_[]()<>&#!|~-+=. a\x01", "<script>", "&lt;", "1.", "```", "](x)"]),
+    max_size=6,
+).map("".join)
+TEMPLATES = st.sampled_from(
+    ["<p>{}{}", "<li>{}<li>{}", "<p>{}<code>{}</code>", "<p>{}<a href=x>{}</a>", "<pre>{}\n{}"]
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(TEMPLATES, SYNTAX, SYNTAX)
+def test_text_stays_text_when_the_markdown_is_rendered(template, first, second):
+    page = whole(template.format(escape(first), escape(second)))
+    rendered = turbohtml.parse(READER.render(page.markdown))
+    assert "".join(rendered.text.split()) == "".join(page.text.split())
+    assert not rendered.select("script, img, h1, hr, blockquote, em, strong")

@@ -1,0 +1,111 @@
+"""Each voter alone, and the rules that turn scores into a choice."""
+
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+from nephila.analysis.extraction import neighbours, voters
+from nephila.analysis.extraction.vote import decide
+from nephila.analysis.extraction.webpage import read_page
+
+LONG = "The spider waits at the centre of her web, and feels each thread for the wind."
+
+
+@pytest.mark.parametrize(
+    ("voter", "vote", "html"),
+    [
+        (voters.amount_of_text, "much", f"<p>{LONG}<p>Short"),
+        (voters.amount_of_text, "some", "<p>蜘蛛结网<p>webs"),
+        (voters.link_density, "own", "<p><a href=a>All of it</a><p>Only <a href=a>part</a>"),
+        (voters.link_density, "own", "<p><a href=a>A link</a><p><a name=a>An anchor</a>"),
+        (voters.punctuation, "ends_sentence", "<p>她在等。<p>Read on..."),
+        (voters.punctuation, "commas", "<p>一，二，三<p>one two"),
+        (voters.punctuation, "han_fragment", "<p>新蜘蛛，被发现<p>发现了新蜘蛛。"),
+        (voters.position, "edge", "<p>Top<p>Middle<p>Bottom"),
+        (voters.company, "kind", f"<p>a</p><div>b</div><p>{LONG}"),
+        (voters.tag, "navigation", "<nav><div><p>a</div></nav><p>b"),
+        (voters.tag, "outside_main", "<p>a</p><main>b</main>"),
+        (voters.tag, "aside", "<aside>a</aside><aside class=footnote>b</aside>"),
+        (voters.class_hints, "sidebar", f"<div id=leftSidebar>a</div><p>{LONG}"),
+        (voters.class_hints, "advert", f"<p class=side_ad>a<p class=load>b<p>{LONG}"),
+        (voters.class_hints, "sidebar", f"<p class=sidebar>a<p class=has-sidebar>b<p>{LONG}"),
+        (voters.class_hints, "overlay", f"<p id=cookie>a<section id=cookie>b</section><p>{LONG}"),
+        (voters.stock_phrases, "legal", "<p>版权所有<p>蜘蛛"),
+        (voters.stock_phrases, "opening", "<p>Related: webs<p>Webs are related"),
+        (voters.likeness_to_title, "alike", "<title>Golden silk</title><p>Silk is fine<p>Rain"),
+        (voters.likeness_to_title, "above", "<p>Menu<h1>Silk</h1>"),
+        (voters.repetition, "often", "<p>Reply<p>Once<p>Reply"),
+    ],
+)
+def test_the_first_block_gets_more_of_the_vote_than_the_second(voter, vote, html):
+    first, second, *_ = voter(read_page(html))[vote]
+    assert float(first) > float(second)
+
+
+def test_a_wrapper_of_the_whole_page_is_not_what_its_class_says():
+    page = read_page(f"<div class=sidebar-layout><h1>Silk</h1><p>{LONG}</div>")
+    assert voters.class_hints(page)["sidebar"].max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("url", "forum", "manual"),
+    [
+        ("https://bbs.example.com/thread-1-1.html", True, False),
+        ("https://example.com/t/silk/12", True, False),
+        ("https://example.com/docs/silk", False, True),
+        ("https://example.com/topics/community-gardens", False, False),
+    ],
+)
+def test_kind_of_page(url, forum, manual):
+    page = read_page("<p>a", url)
+    assert (page.is_forum, voters.kind_of_page(page)["manual"]) == (forum, manual)
+
+
+@pytest.mark.parametrize(
+    ("voter", "vote"),
+    [
+        (neighbours.neighbours, "between"),
+        (neighbours.family, "mean_1"),
+        (neighbours.family, "kind_mean"),
+        (neighbours.main_box, "tight"),
+        (neighbours.flow, "unfinished"),
+    ],
+)
+def test_a_doubtful_block_gains_from_good_company(voter, vote):
+    page = read_page(f"<div><p>{LONG}<p>Hm<p>{LONG}</div><ul><li>{LONG}<li>Hm<li>{LONG}</ul>")
+    votes = voter(page, np.array([0.9, 0.4, 0.9, 0.1, 0.4, 0.1]))[vote]
+    assert votes[1] > votes[4]
+
+
+def test_a_page_is_tidy_when_its_clutter_is_named():
+    scores = np.array([0.9, 0.1])
+    named, unnamed = (
+        neighbours.tidiness(read_page(f"<p>{LONG}</p><{tag}>{LONG}</{tag}>"), scores)["share"][0]
+        for tag in ("nav", "div")
+    )
+    assert named > unnamed
+
+
+@pytest.mark.parametrize(
+    ("html", "middle_is_kept"),
+    [
+        (f"<p>{LONG}<p>b<p>{LONG}", False),
+        (f"<ul><li>{LONG}<li>b<li>{LONG}</ul>", True),
+        (f"<table><tr><td>{LONG}<td>b<tr><td>{LONG}</table>", True),
+        (f"<p>{LONG}<pre>b</pre><p>{LONG}", True),
+        (f"<title>T</title><p>{LONG}<h2>b</h2><p>{LONG}", True),
+        (f"<link rel=up href=a><p>{LONG}<p>b<p>{LONG}", True),
+        (f"<link rel=up href=a><p>{LONG}<nav>b</nav><p>{LONG}", False),
+    ],
+)
+def test_holes_are_filled_only_in_wholes(html, middle_is_kept):
+    assert decide(read_page(html), np.array([0.9, 0.3, 0.9])) == [True, middle_is_kept, True]
+
+
+def test_the_weights_were_fitted_to_these_voters():
+    page, scores = read_page("<p>a"), np.array([0.5])
+    names = [f"{voter.__name__}.{name}" for voter in voters.VOTERS for name in voter(page)]
+    names += [f"{v.__name__}.{name}" for v in neighbours.SECOND_VOTERS for name in v(page, scores)]
+    table = (files("nephila.analysis.extraction") / "weights.tsv").read_text("utf-8")
+    assert [line.split()[0] for line in table.splitlines() if line[0] != "#"] == names
