@@ -173,7 +173,7 @@ def fit_round(examples: Sequence[Example], ballots: Sequence[Floats]) -> Floats:
     votes = np.concatenate([table.T for table in ballots], dtype=np.float32)
     wanted = np.concatenate([e.wanted for e in examples], dtype=np.float32)
     importance = np.concatenate([e.importance for e in examples])
-    forum = np.concatenate([np.full(len(e.wanted)(e.page)) for e in examples])
+    forum = np.concatenate([np.full(len(e.wanted), e.page.is_forum) for e in examples])
     applies = np.stack([np.ones(len(forum)), forum], axis=1, dtype=np.float32)
     draws = np.random.default_rng(0).choice(
         len(wanted), (STEPS, BATCH), p=importance / importance.sum()
@@ -207,7 +207,7 @@ def fit(examples: Sequence[Example]) -> Weights:
     first = fit_round(examples, [example.votes for example in examples])
     ballots = []
     for example in examples:
-        scores = tally(example.votes, first(example.page))
+        scores = tally(example.votes, first, example.page.is_forum)
         more = ballot(SECOND_VOTERS, example.page, scores)
         ballots.append(np.vstack((example.votes, more), dtype=np.float32))
     return Weights(first, fit_round(examples, ballots))
