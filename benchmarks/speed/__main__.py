@@ -1,0 +1,124 @@
+"""Measure Nephila's speed and memory against its goals, beside Scrapy, Crawlee and wget2.
+
+Figures are medians of interleaved runs. CPU time includes start-up and child processes. It needs
+Linux and nginx, and runs in a network namespace that has only loopback.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import nephila
+from benchmarks import sites
+from benchmarks.speed import chart, commands, crawls, large
+from benchmarks.speed.bench import Bench, Skipped
+from benchmarks.speed.process import Failed
+
+ROWS = {
+    "docs": crawls.docs,
+    "small": crawls.small,
+    "dir": crawls.with_directory,
+    "list": crawls.url_list,
+    "crawl": crawls.whole_site,
+    "hosts": large.hosts,
+    "queue": large.queue,
+    "crawldb": large.crawl_database,
+    "long": large.long_crawl,
+    "search": commands.search,
+    "startup": commands.startup,
+}
+ISOLATED = "NEPHILA_BENCHMARK_ISOLATED"
+
+
+def parse_options() -> argparse.Namespace:
+    def path(text: str) -> Path:
+        return Path(text).absolute()  # not resolved: a virtual environment's python is a link
+
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    add = parser.add_argument
+    add("--sites", type=path, required=True, metavar="FOLDER", help="for sites and cached inputs")
+    add("--peers", type=path, metavar="PYTHON", help="an interpreter that has Scrapy and Crawlee")
+    add("--data", type=path, metavar="FOLDER", help="the search-*.jsonl.gz sets, for `search`")
+    rows = f"of {', '.join(ROWS)}; with none, only the chart is drawn"
+    add("--only", nargs="*", choices=ROWS, default=list(ROWS), metavar="ROW", help=rows)
+    add("--repeats", type=int, default=3, metavar="N", help="runs of all but the slowest (3)")
+    add("--scale", type=float, default=1.0, metavar="F", help="shrink the work, for a quick trial")
+    add("--json", type=path, metavar="FILE", help="keep results there, and reuse the peers'")
+    add("--again", action="store_true", help="measure the peers anew")
+    add("--chart", type=path, metavar="FILE", help="draw pages per CPU-second, as SVG")
+    options = parser.parse_args()
+    if options.repeats < 1 or not 0 < options.scale <= 1:
+        parser.error("--repeats must be at least 1, and --scale above 0 and at most 1")
+    if options.peers and not options.peers.is_file():
+        parser.error(f"--peers: there is no interpreter at {options.peers}")
+    if sys.platform != "linux":
+        parser.error("this benchmark needs Linux")
+    return options
+
+
+def leave_the_network() -> None:
+    """Start again with only loopback, since the peers and the pages' links may call out."""
+    if ISOLATED not in os.environ:
+        # A user keeps their own id, for an nginx that takes itself for root fails to change owners.
+        as_user = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
+        command = ["unshare", "--net", *as_user, sys.executable, *sys.orig_argv[1:]]
+        kept = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+        os.execvpe("unshare", command, kept | {ISOLATED: "1"})
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+def compile_bytecode(peers: Path | None) -> None:
+    code = (
+        "import compileall, sys, sysconfig\n"
+        "for folder in sysconfig.get_path('purelib'), *sys.argv[1:]:\n"
+        "    compileall.compile_dir(folder, quiet=2)"
+    )
+    subprocess.run([sys.executable, "-Wignore", "-c", code, *nephila.__path__], check=True)
+    if peers:
+        subprocess.run([peers, "-Wignore", "-c", code], check=True)
+
+
+def run_row(bench: Bench, name: str) -> bool:
+    """Print the row, and return whether its runs were sound."""
+    print(f"\n[{name}] {ROWS[name].__doc__}", flush=True)
+    began = time.monotonic()
+    try:
+        ROWS[name](bench)
+    except Skipped as reason:
+        print(f"  skipped: {reason}")
+    except Failed as failure:
+        print(f"  FAILED: {failure}")
+        return False
+    print(f"  ({time.monotonic() - began:.0f} s)", flush=True)
+    return True
+
+
+def main() -> None:
+    options = parse_options()
+    sites.build(options.sites)
+    leave_the_network()
+    compile_bytecode(options.peers)
+    # Beside the sites, because the system's temporary folder may be in memory.
+    scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=options.sites))
+    bench = Bench(options, scratch)
+    if options.scale < 1:
+        print(f"At scale {options.scale:g}, start-up weighs more and verdicts prove nothing.")
+    failed = []
+    try:
+        failed += (name for name in options.only if not run_row(bench, name))
+    finally:
+        if not failed:
+            shutil.rmtree(scratch)
+    if options.chart:
+        chart.write(options.chart, bench.results)
+    if failed:
+        sys.exit(f"\nFailed: {', '.join(failed)}. The runs' files are left in {scratch}")
+
+
+if __name__ == "__main__":
+    main()

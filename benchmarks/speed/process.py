@@ -1,0 +1,93 @@
+"""Running one command, and what it cost with all of its children."""
+
+import os
+import re
+import select
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+SAMPLE_SECONDS = 0.1
+LONGEST_SECONDS = 1800
+MB = 1 << 20
+
+Figures = dict[str, float | str | list[float]]
+
+
+class Failed(Exception):
+    """A run went wrong, so that its figures would mean nothing."""
+
+
+class Sample(NamedTuple):
+    at: float  # by the monotonic clock, which the servers' logs share
+    cpu: float
+    megabytes: float
+
+
+@dataclass
+class Run:
+    began: float
+    wall: float
+    cpu: float
+    megabytes: float
+    samples: list[Sample]
+
+    def figures(self, **more: float | str | list[float]) -> Figures:
+        return {"cpu": self.cpu, "wall": self.wall, "megabytes": self.megabytes, **more}
+
+
+def measure(command: Sequence[object], folder: Path, env: Mapping[str, str] = {}) -> Run:
+    """Run the command in the folder, where output.log gets what it prints.
+
+    Memory is the peak RSS of the main process or, if more, the sampled PSS of it and its workers.
+    """
+    words, log = list(map(str, command)), folder / "output.log"
+    samples, high_water = [], 0.0
+    cpu_by_process: dict[int, float] = {}
+    with log.open("wb") as output:
+        began = time.monotonic()
+        child = subprocess.Popen(
+            words, cwd=folder, env={**os.environ, **env}, stdout=output, stderr=output
+        )
+    ending = os.pidfd_open(child.pid)
+    try:
+        while not select.select([ending], [], [], SAMPLE_SECONDS)[0]:
+            if time.monotonic() - began > LONGEST_SECONDS:
+                raise Failed(f"{' '.join(words)} did not end in {LONGEST_SECONDS} s")
+            samples.append(_sample(psutil.Process(child.pid), cpu_by_process))
+            high_water = max(high_water, _peak_rss(child.pid), samples[-1].megabytes)
+        wall = time.monotonic() - began
+    except BaseException:
+        child.kill()
+        raise
+    finally:
+        os.close(ending)
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        last_words = log.read_text(encoding="utf-8", errors="replace")[-1500:]
+        raise Failed(f"{' '.join(words)} ended with status {child.returncode}:\n{last_words}")
+    # The kernel's count leaves out any worker that was not waited for.
+    cpu = max(usage.ru_utime + usage.ru_stime, sum(cpu_by_process.values()))
+    return Run(began, wall, cpu, high_water, samples)
+
+
+def _sample(main: psutil.Process, cpu_by_process: dict[int, float]) -> Sample:
+    tree, size = [main, *main.children(recursive=True)], 0
+    for process in tree:
+        with suppress(psutil.Error):
+            cpu_by_process[process.pid] = sum(process.cpu_times()[:2])
+            size += process.memory_full_info().pss if tree[1:] else process.memory_info().rss
+    return Sample(time.monotonic(), sum(cpu_by_process.values()), size / MB)
+
+
+def _peak_rss(pid: int) -> float:
+    """Not from `wait4`, whose figure starts at the size of the process that forked."""
+    found = re.search(rb"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_bytes())
+    return int(found[1]) * 1024 / MB if found else 0.0
