@@ -40,9 +40,11 @@ def drafted(out: Path, spider_name: str) -> Iterator[tuple[CrawlDirectory, Path]
         _clear(out)
         try:
             workshop.mkdir(mode=0o700)
+            (scratch := workshop / "scratch").mkdir()
             with CrawlDirectory.acquire(workshop / "crawl", spider_name) as directory:
                 (directory.path / _MANIFEST).rename(workshop / _HIDDEN_MANIFEST)
-                yield directory, workshop
+                yield directory, scratch
+            shutil.rmtree(scratch)
             _move_up(directory.path, out)
         except BaseException:
             with suppress(OSError, UsageError):

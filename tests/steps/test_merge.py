@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -210,3 +212,31 @@ def test_a_killed_merge_is_no_crawl_and_can_be_run_again(crawls, tmp_path):
     assert (done.returncode, "6 pages" in done.stdout) == (0, True)
     assert exported(out) == exported(source)
     assert not list(out.glob(".*"))
+
+
+DIES_BEFORE_THE_MANIFEST = """
+import os, sys
+from nephila.steps.merge import merge
+
+def die(event, arguments):
+    if event == "os.rename" and str(arguments[1]) == os.path.join(sys.argv[1], "nephila.json"):
+        os.kill(os.getpid(), 9)
+
+sys.addaudithook(die)
+merge(sys.argv[1], sys.argv[2:])
+"""
+
+
+def test_a_merge_killed_at_the_last_moment_is_cleared_but_not_the_users_files(tmp_path):
+    inject(source := tmp_path / "source", ["a.test"])
+    out = tmp_path.resolve() / "out"
+    assert subprocess.run([sys.executable, "-c", DIES_BEFORE_THE_MANIFEST, out, source]).returncode
+    assert (out / "crawldb").exists()
+    with pytest.raises(UsageError, match="not a Nephila crawl"):
+        CrawlDirectory.open(out)
+    mine = written(out / "notes.txt", "mine")
+    with pytest.raises(UsageError, match="not empty"):
+        merge(out, [source])
+    mine.unlink()
+    merge(out, [source])
+    assert urls(out) == urls(source)
