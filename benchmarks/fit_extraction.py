@@ -41,12 +41,15 @@ PAGES_PER_MANUAL = 40
 PAGE_WEIGHT = {"zyte": 1.5, "magic": 1.5, "wcxb": 1.0, "manuals": 0.4, "short": 0.2}
 SHRINKAGE = np.array([4e-4, 1.5e-4], np.float32)  # Of weights, and of their changes on forums.
 STEPS, BATCH = 2000, 512
-# A few odd pages must not teach the vote to favour a footer.
-ONLY_AGAINST = {
-    *(f"tag.{name}" for name in ("navigation", "footer", "aside", "control")),
-    *(f"class_hints.{HINTS[group]}" for group in FURNITURE),
-    *(f"class_hints.{name}" for name in ("furniture", "furniture_apart", "long_furniture")),
-    *(f"stock_phrases.{name}" for name in ("opening", "onward", "under_onward")),
+# Signs of clutter are rare or short, so the data says little of each. Their weights shrink
+# towards these values and not towards zero, and may never be positive.
+PRIORS = {
+    **{f"tag.{name}": -0.5 for name in ("navigation", "footer", "aside", "control")},
+    **{f"class_hints.{HINTS[group]}": -0.5 for group in FURNITURE},
+    **{f"class_hints.{name}": -0.3 for name in ("furniture", "furniture_apart", "long_furniture")},
+    **{f"stock_phrases.{name}": -0.3 for name in ("opening", "onward", "under_onward")},
+    "class_hints.byline": -1.5,
+    "stock_phrases.credit": -3.0,
 }
 MENUS = ["nav", "header", "div", "div.menu"]
 BYLINES = ["div.byline", "p.meta", "div.date", "div.author"]
@@ -181,16 +184,18 @@ def fit_round(examples: Sequence[Example], ballots: Sequence[Floats]) -> Floats:
     # Centred votes converge faster. The constant vote takes up the difference afterwards.
     names = vote_names(examples[0].page)
     constant = names.index("kind_of_page.any")
-    against = [row for row, name in enumerate(names) if name in ONLY_AGAINST]
+    against = [row for row, name in enumerate(names) if name in PRIORS]
+    prior = np.array([[PRIORS.get(name, 0), 0] for name in names[: votes.shape[1]]], np.float32)
     centre = votes[draws[:50].ravel()].mean(axis=0)
     centre[constant] = 0
     votes -= centre
-    weights, momentum, variance = np.zeros((3, votes.shape[1], 2), np.float32)
+    weights = prior.copy()
+    momentum, variance = np.zeros((2, *weights.shape), np.float32)
     for step, drawn in enumerate(draws, 1):
         batch, columns = votes[drawn], applies[drawn]
         scores = 1 / (1 + np.exp(-(batch @ weights * columns).sum(axis=1)))
-        slope = (
-            batch.T @ ((scores - wanted[drawn])[:, None] * columns) / BATCH + SHRINKAGE * weights
+        slope = batch.T @ ((scores - wanted[drawn])[:, None] * columns) / BATCH + SHRINKAGE * (
+            weights - prior
         )
         momentum += 0.1 * (slope - momentum)
         variance += 0.01 * (slope**2 - variance)

@@ -195,6 +195,8 @@ class _Walk:
         if tag == "a" and (href := element.attr("href")) is not None:
             if "#" in href and _is_permalink(element):
                 return None
+            if self.runs and self.runs[-1][1].href and not style.code:  # Links side by side.
+                self.runs.append((" ", style))
             return Style(href, style.emphasis, style.code)
         if tag in _EMPHASIS and not (style.emphasis or style.code):
             return _style(style.href, _EMPHASIS[tag], False)

@@ -45,7 +45,7 @@ NAMES = {
     "title": "title headline heading subject",
     "navigation": "nav navigation navbar menu menubar submenu megamenu dropdown subnav topnav"
     " sidenav navheader navfooter docnav topbar toolbar skip",
-    "trail": "breadcrumb breadcrumbs crumb crumbs pagination pager paging prevnext",
+    "trail": "bread breadcrumb crumb crumbs pagination pager paging prevnext",
     "contents": "toc tableofcontents toctree",
     "header": "header masthead banner head top logo",
     "footer": "footer foot contentinfo colophon",
@@ -116,6 +116,7 @@ _GROUP_OF_TAG = _index(TAGS, " ")
 _GROUP_OF_NAME = {word: len(TAGS) + group for word, group in _index(NAMES, " ").items()}
 _GROUP_OF_PHRASE = _index(PHRASES, "|")
 _NOTE = re.compile("note|admonition|callout")
+_IN_COMPOUNDS = re.compile("related|recommend|footer|sidebar|breadcrumb|copyright|signature")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These name a state, a subject or a style rule (has-sidebar, tag-news, text-lg), not the box.
 _NOT_A_ROLE = re.compile(
@@ -137,7 +138,7 @@ def hint_groups(tag: str, names: str) -> frozenset[int]:
 def _groups_of_one_name(name: str) -> frozenset[int]:
     if _NOT_A_ROLE.match(name):
         return frozenset()
-    words = map(str.lower, _NAME_WORD.findall(name))
+    words = [*map(str.lower, _NAME_WORD.findall(name)), *_IN_COMPOUNDS.findall(name.lower())]
     return frozenset(_GROUP_OF_NAME[word] for word in words if word in _GROUP_OF_NAME)
 
 

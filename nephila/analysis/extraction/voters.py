@@ -4,6 +4,7 @@ A voter gives named votes, each a number near the range 0 to 1 for every block, 
 for the whole page. It does not say what a vote is worth: that is fitted.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -33,6 +34,11 @@ _STOP, _COLON, _QUOTE, _ELLIPSIS = map(
 _MARK_OF = np.full(0x10000, len(_MARKS), np.uint8)
 for _number, _marks in enumerate(_MARKS.values()):
     _MARK_OF[[ord(mark) for mark in _marks]] = _number
+_CREDIT = re.compile(
+    r"\W?(?:(?:\w{0,2}(?:编辑|編輯|来源|來源|作者|时间|時間)|责编|审核|校对|原标题|[上下]一篇)\s?[:：|/]"
+    r"|(?:By|Photo|Image|Credit|Posted|Published|Updated|Tags|Related|READ MORE|Read [Mm]ore)\b.*[^.:]$"
+    r"|(?:Advertisement|ADVERTISEMENT|Advert|广告)$|20\d\d[-年/]\d\d?[-月/]\d\d?日? ?\d\d?:\d\d)"
+)
 _ARTICLE_TYPES = {"newsarticle", "blogposting", "reportagenewsarticle"}
 _SHOP_TYPES = {"product", "productgroup", "product.group", "collectionpage", "itemlist"}
 
@@ -176,6 +182,7 @@ def stock_phrases(page: Page) -> Votes:
     heading = np.maximum.accumulate(np.arange(len(is_heading)) * is_heading)
     short = page.sizes[heading] < 40
     return votes | {
+        "credit": np.array([len(t) < 70 and bool(_CREDIT.match(t)) for t in page.texts]),
         "under_onward": votes["onward"][heading] * short,
         "under_comments": votes["comments"][heading] * short,
         "under_invitation": votes["invitation"][heading] * short,
