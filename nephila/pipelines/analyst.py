@@ -147,7 +147,7 @@ class Analyst:
             crawler.stats.inc_value("analysis/unreadable")
             self._unreadable += 1
             if stage := crawler.engine.stage:
-                stage.record("unreadable", {"url": url, "reason": _as_text(str(error))})
+                stage.record("unreadable", {"url": url, "reason": _encodable(str(error))})
             return None
 
 
@@ -163,7 +163,7 @@ def url_of(fields: Any) -> str:
     url = fields.get("url")
     if isinstance(url, list | tuple):
         url = url[0] if url else None
-    return redact(_as_text(url).strip())
+    return redact(_encodable(_as_text(url)).strip())
 
 
 def source_of(fields: Any) -> dict[str, Any]:
@@ -190,13 +190,20 @@ def _content_of(fields: Any) -> dict[str, str]:
 
 
 def _as_text(value: Any) -> str:
-    """A field's value as a plain str that can be encoded. An item loader leaves lists."""
+    """A field's value as a plain str. An item loader leaves lists."""
+    if type(value) is str:
+        return value
     if isinstance(value, list | tuple):
         return "\n".join(map(_as_text, value))
-    if not isinstance(value, bytes):
-        text = value.isoformat() if isinstance(value, datetime) else value
-        value = ("" if text is None else str(text)).encode(errors="replace")
-    return str(value, "utf-8", "replace")
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return "" if value is None else _encodable(str(value))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def _fetch_time(fields: Any) -> str:

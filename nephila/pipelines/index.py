@@ -64,14 +64,18 @@ class IndexPipeline(PagePipeline):
         self._has_news.set()
         try:
             await super().close_spider()
-            if await self._follower:
-                await self._finish()
+            if self._is_in_a_hurry():
+                logger.info("The index lags until the crawl resumes, or `nephila index` is run")
+            elif await self._follower:
+                await self._rank()
+                await self._call("close")
         finally:
+            self._follower.cancel()
             await asyncio.to_thread(self._indexer.close)
 
     async def _follow(self) -> bool:
         """Returns whether all went well."""
-        interval = self.crawler.settings.getfloat("RANK_INTERVAL", 60) or inf
+        interval = self.crawler.settings.getfloat("RANK_INTERVAL") or inf
         rank_at = time.monotonic() + interval
         try:
             while not self._closing.is_set():
@@ -89,15 +93,12 @@ class IndexPipeline(PagePipeline):
             return False
         return True
 
-    async def _finish(self) -> None:
-        directory = self.crawler.directory
-        size = directory.writer.execute("SELECT total(journal_bytes) FROM segments").fetchone()[0]
-        is_interrupted = self.crawler.engine.close_reason in ("shutdown", "failed")
-        if is_interrupted and size > _QUICK_JOURNAL_BYTES:
-            logger.info("The index lags until the crawl resumes, or `nephila index` is run")
-        else:
-            await self._rank()
-            await self._call("close")
+    def _is_in_a_hurry(self) -> bool:
+        if self.crawler.engine.close_reason not in ("shutdown", "failed"):
+            return False
+        query = "SELECT total(journal_bytes) > ? FROM segments"
+        db = self.crawler.directory.writer
+        return bool(db.execute(query, (_QUICK_JOURNAL_BYTES,)).fetchone()[0])
 
     async def _take_turn(self) -> float:
         """Returns the seconds that went into indexing."""

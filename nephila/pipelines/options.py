@@ -33,8 +33,8 @@ def choices_from(settings: BaseSettings, directory: CrawlDirectory | None) -> Ch
 
 
 def analysis_pool(settings: BaseSettings, choices: Choices, cuts_words: bool) -> Pool:
-    size = settings.getint("ANALYSIS_WORKERS", 0) or min(available_cores(), MAX_WORKERS)
-    timeout = settings.getfloat("ANALYSIS_TIMEOUT", 60)
+    size = settings.getint("ANALYSIS_WORKERS") or min(available_cores(), MAX_WORKERS)
+    timeout = settings.getfloat("ANALYSIS_TIMEOUT")
     if size < 0 or timeout < 0:
         raise UsageError("ANALYSIS_WORKERS and ANALYSIS_TIMEOUT cannot be negative")
     words = [tuple(word) for word in choices.user_words]

@@ -55,7 +55,10 @@ def are_alike(method: str | None, first: str, second: str) -> bool:
 
 def group_copies(db: sqlite3.Connection, journal: Journal, method: str | None) -> dict[str, int]:
     """Set `duplicate_of` and `is_exact_copy` of every page."""
-    db.execute("UPDATE pages SET duplicate_of = NULL, is_exact_copy = 0 WHERE duplicate_of NOTNULL")
+    db.execute(
+        "UPDATE pages SET duplicate_of = NULL, is_exact_copy = 0 "
+        "WHERE duplicate_of NOTNULL OR is_exact_copy"
+    )
     if method is None:
         return {"exact": 0, "near": 0}
     _sign_again(db, journal, method)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, Self
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from nephila.exceptions import UsageError
 from nephila.store.codec import dumps, loads
@@ -55,8 +56,8 @@ class Page:
     def from_record(cls, record: dict[str, Any]) -> Self:
         fields = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
         try:
-            content = loads(isal_zlib.decompress(record["content"]))
-        except (igzip_lib.IsalError, ValueError):
+            content = loads(zlib.decompress(record["content"]))
+        except (zlib.error, ValueError):
             raise UsageError(f"The journal's record of {record['url']} is damaged") from None
         return cls(**fields, **dict(zip(_PACKED, content, strict=True)))
 

@@ -125,6 +125,12 @@ def test_near_duplicates_stay_findable_and_exported(tmp_path):
     assert fate(tmp_path, "/bb")[::2][:2] == ("near duplicate", SITE + "/a")
 
 
+def test_a_copy_that_is_rewritten_is_a_page_of_its_own(tmp_path):
+    commit(tmp_path, page("/a", prose(1)), page("/bb", prose(1)), step=derive.index)
+    commit(tmp_path, page("/bb", prose(2)), step=derive.index)
+    assert set(exported(tmp_path, unique=True)) == {"/a", "/bb"}
+
+
 def test_short_pages_are_not_copies(tmp_path):
     commit(tmp_path, page("/a", "Please wait"), page("/b", "Please wait"))
     assert set(exported(tmp_path, unique=True)) == {"/a", "/b"}
