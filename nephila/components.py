@@ -8,7 +8,7 @@ import logging
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import import_module
-from types import ModuleType
+from types import MethodType, ModuleType
 from typing import Any
 
 from nephila import compat
@@ -119,7 +119,7 @@ def bind_hook(component: Any, name: str, arity: int, spider: Any) -> Callable[..
     hook: Callable[..., Any] | None = getattr(component, name, None)
     if hook is None:
         return None
-    parameters = inspect.signature(hook).parameters
+    parameters = inspect.signature(_undecorated(hook, name)).parameters
     by_position = [p for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
     if len(by_position) > arity:
         extra = by_position[arity]
@@ -127,6 +127,17 @@ def bind_hook(component: Any, name: str, arity: int, spider: Any) -> Callable[..
             return functools.wraps(hook)(lambda *arguments: hook(*arguments, spider))
     elif "spider" in parameters and parameters["spider"] not in by_position:
         return functools.wraps(hook)(functools.partial(hook, spider=spider))
+    return hook
+
+
+def _undecorated(hook: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """The method inside a decorator that passes on *args and lacks functools.wraps."""
+    if inspect.ismethod(hook) and getattr(hook, "__name__", name) != name:
+        code = getattr(hook, "__code__", None)
+        if code and code.co_flags & inspect.CO_VARARGS:
+            for inner in inspect.getclosurevars(hook).nonlocals.values():
+                if inspect.isfunction(inner) and inner.__name__ == name:
+                    return MethodType(inner, hook.__self__)
     return hook
 
 

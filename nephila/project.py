@@ -105,4 +105,6 @@ def _from_pyproject(folder: Path) -> Project | None:
     if not (modules := table.get("settings")):
         return None
     named = {"default": modules} if isinstance(modules, str) else modules
+    if not isinstance(named, dict):
+        raise UsageError(f'In {path}, settings must name a module, such as "books.settings"')
     return Project(folder, named, table.get("datadir", {}))

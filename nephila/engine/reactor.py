@@ -81,9 +81,12 @@ def background_loop() -> asyncio.AbstractEventLoop:
     global _background
     with _lock:
         if _background is None:
+            if is_spent(process_reactor()):
+                # It cannot restart, and Twisted's helpers would wait on it for ever.
+                del sys.modules["twisted.internet.reactor"]
             reactor = process_reactor()
-            # One that the program installed or has run is the program's to run and stop.
-            if reactor is not _ours or reactor.running or is_spent(reactor):
+            # One that the program installed or is running is the program's to run and stop.
+            if reactor is not _ours or reactor.running:
                 reactor = _new_reactor()
             _background = reactor
             threading.Thread(target=_run, args=(reactor,), name="nephila", daemon=True).start()

@@ -1,0 +1,6 @@
+from scrapy.item import Field, Item
+
+
+class Book(Item):
+    title = Field()
+    price = Field()

@@ -1,0 +1,120 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+import pytest_twisted
+
+from nephila import CrawlerRunner, Spider, signals
+from nephila.exceptions import UsageError
+from tests.web import page
+
+SCRIPT = """
+import asyncio, nephila
+from twisted.internet.threads import deferToThread
+
+class One(nephila.Spider):
+    name = "one"
+    start_urls = ["data:,a"]
+
+    async def parse(self, response):
+        print(await deferToThread(str.upper, response.text), flush=True)
+
+    def closed(self, reason):
+        print(reason)
+
+def in_a_process():
+    process = nephila.CrawlerProcess()
+    process.crawl(One)
+    process.start()
+"""
+
+
+class Titles(Spider):
+    name = "titles"
+
+    def parse(self, response):
+        yield {"title": response.css("title::text").get()}
+
+
+def output_of(program):
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=30
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+@pytest_twisted.inlineCallbacks
+def test_a_runner_crawls_in_turn_and_at_once_on_the_programs_reactor(web):
+    site = web.site({f"/{name}": page(name) for name in "abc"})
+    runner, titles = CrawlerRunner(), []
+
+    def crawl(name):
+        crawler = runner.create_crawler(Titles)
+        crawler.signals.connect(lambda item: titles.append(item["title"]), signals.item_scraped)
+        return runner.crawl(crawler, start_urls=[site.url(f"/{name}")])
+
+    yield crawl("a")
+    assert titles == ["a"]
+    crawl("b"), crawl("c")
+    assert len(runner.crawlers) == 2
+    yield runner.join()
+    assert (sorted(titles), runner.crawlers) == (["a", "b", "c"], set())
+
+
+@pytest_twisted.inlineCallbacks
+def test_a_runner_stops_a_crawl_that_would_never_end():
+    class Endless(Titles):
+        async def start(self):
+            while True:
+                yield {}
+
+    runner = CrawlerRunner()
+    runner.crawl(crawler := runner.create_crawler(Endless))
+    yield runner.stop()
+    assert crawler.stats.get_value("finish_reason") == "shutdown"
+
+
+@pytest_twisted.inlineCallbacks
+def test_a_crawl_that_cannot_start_fails_its_deferred():
+    runner = CrawlerRunner({"ITEM_PIPELINES": {"no.Such": 1}})
+    with pytest.raises(UsageError):
+        yield runner.crawl(Titles)
+    assert runner.bootstrap_failed
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        "in_a_process(); in_a_process(); nephila.crawl(One)",
+        "nephila.crawl(One); in_a_process(); nephila.crawl(One)",
+    ],
+)
+def test_crawls_follow_each_other_in_one_program_and_twisted_works_in_each(runs):
+    assert output_of(SCRIPT + runs) == ["A", "finished"] * 3
+
+
+def test_a_reactor_of_another_kind_is_named():
+    program = """
+from twisted.internet import selectreactor; selectreactor.install()
+import nephila
+try:
+    nephila.CrawlerProcess()
+except Exception as error:
+    print(error)"""
+    assert "SelectReactor" in output_of(program)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
+def test_ctrl_c_closes_the_spider_and_exits_130(tmp_path):
+    waiting = """
+One.start = lambda self: print("waiting", flush=True) or asyncio.Event().wait()
+"""
+    (tmp_path / "one.py").write_text(SCRIPT + waiting)
+    command = [sys.executable, "-m", "nephila", "runspider", tmp_path / "one.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "waiting\n"
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=30)[0] == "shutdown\n"
+    assert process.returncode == 130
