@@ -43,7 +43,9 @@ class Command(SpiderCommand):
         add("--scope", choices=("folder", "host", "domain", "web"), help="around each seed (host)")
         add("--depth", "-depth", type=_limit, metavar="N", help="levels, the seeds being the first")
         add("--top-n", "-topN", type=_limit, metavar="N", help="the best N URLs of each level")
-        add("--interval", type=duration, metavar="TIME", help="until a new page is due again (7d)")
+        add(
+            "--interval", type=duration, metavar="TIME", help="until a page is first due again (7d)"
+        )
         add("--refresh", action="store_true", help="ask for every page again, due or not")
         add("--retry-failed", action="store_true", help="ask again for what failed")
         site_options.add_fetching_options(parser)
@@ -117,7 +119,11 @@ class Command(SpiderCommand):
         if not process.failures:
             quoted = shlex.quote(str(path))
             if crawler.stats.get_value("finish_reason") != "finished":
-                logger.info("To go on: nephila crawl --dir %s", quoted)
+                has_login = opts.header or opts.cookies or any("@" in s.url for s in seeds)
+                if has_login or opts.set or opts.spargs or opts.output or opts.overwrite_output:
+                    logger.info("To go on, run the same command")  # those are not remembered
+                else:
+                    logger.info("To go on: nephila crawl --dir %s", quoted)
             logger.info('To search it: nephila search %s "some words"', quoted)
 
 

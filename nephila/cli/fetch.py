@@ -41,7 +41,7 @@ class Command(command.Command):
         process, began = self.crawler_process, time.monotonic()
 
         def fetch_next(_: object = None, last: Any = None) -> None:
-            if last is not None and last.stats.get_value("finish_reason") != "finished":
+            if last is not None and not last.is_complete:
                 return
             if names and not process.stopped_by:
                 crawler = process.create_crawler(FetchListSpider)

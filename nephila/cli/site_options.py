@@ -18,7 +18,7 @@ _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([^\r\n\0]*)", re.ASCII)
 
 def add_fetching_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("fetching a site").add_argument
-    add("--threads", "-threads", type=at_least_one, metavar="N", help="requests at a time")
+    add("--threads", "-threads", type=at_least_one, metavar="N", help="requests at a time, in all")
     add("--filter", metavar="FILE", help="+ and - rules for URLs, as in crawl-urlfilter.txt")
     add("--user-dict", metavar="FILE", help="more Chinese words, in jieba's format")
     add("--max-time", type=duration, metavar="TIME", help="stop, resumably, after such as 30m")

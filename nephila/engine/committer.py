@@ -75,11 +75,18 @@ class Committer:
             logger.info("Resuming %s: %s requests pending", self._directory.path, len(scheduler))
 
     def start(self) -> None:
-        self._scheduler.admit_overflow()
+        self._scheduler.admissions.replay(self._scheduler.db)
+        self._scheduler.commit_is_due.set()  # the first commit also admits what had overflowed
         self._task = spawn(self._keep_committing())
+        self._task.add_done_callback(lambda _: _release(self._waiters))
 
     async def commit_now(self) -> None:
-        """Return when all that is published so far is in the crawl database."""
+        """Return when all that is published so far is in the crawl database.
+
+        While the crawl opens or closes it returns at once: those have commits of their own.
+        """
+        if self._task is None or self._task.done():
+            return
         self._waiters.append(done := asyncio.Event())
         self._scheduler.commit_is_due.set()
         await done.wait()
@@ -92,7 +99,13 @@ class Committer:
         if self._task is not None:
             await self._task
         await self._commit_or_fail()
-        if self._scheduler.part_way and not self._broken:
+        if any(stage.is_shared for stage in self._scheduler.part_way):
+            logger.warning(
+                "Requests that cannot be stored were still to come, so the pages that led to them "
+                "and their items are left for the resume. With callbacks that are methods of the "
+                "spider, and plain values in meta, a crawl keeps its progress."
+            )
+        elif self._scheduler.part_way and not self._broken:
             logger.info("Unfinished pages will be fetched again when the crawl resumes")
 
     async def finish(self, finished: bool) -> None:
@@ -117,8 +130,7 @@ class Committer:
             due.clear()
             waiters, self._waiters = self._waiters, []
             await self._commit_or_fail()
-            for waiter in waiters:
-                waiter.set()
+            _release(waiters)
 
     async def _commit_or_fail(self, derive: bool = True) -> None:
         if self._broken:
@@ -184,15 +196,13 @@ class Committer:
         if self._stopping:
             return False
         scheduler.none_part_way.clear()
-        scheduler.callbacks_may_begin.clear()
         try:
-            self._engine.wake()
-            async with asyncio.timeout(self._patience):
-                await scheduler.none_part_way.wait()
+            with scheduler.holding_callbacks():
+                self._engine.wake()
+                async with asyncio.timeout(self._patience):
+                    await scheduler.none_part_way.wait()
         except TimeoutError:
             self._patience *= 2
-        finally:
-            scheduler.callbacks_may_begin.set()
         return not scheduler.part_way
 
     def _spider_state(self) -> bytes:
@@ -203,6 +213,11 @@ class Committer:
             raise CrawlError(f"spider.state holds {problem}, which cannot be stored") from None
         finally:
             self._state_seconds = monotonic() - started
+
+
+def _release(waiters: list[asyncio.Event]) -> None:
+    for waiter in waiters:
+        waiter.set()
 
 
 def _name_of(keeper: Any) -> str:

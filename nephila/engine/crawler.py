@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import logging
 import pprint
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
@@ -196,7 +197,8 @@ class Crawler:
         directory = CrawlDirectory.acquire(self.settings["JOBDIR"], self.spider.name)
         cleanup.callback(directory.release)
         self.directory = directory
-        inputs = hashlib.sha256(ascii(arguments).encode()).hexdigest()
+        stable = re.sub(r" at 0x[0-9a-fA-F]+", "", arguments)  # addresses differ from run to run
+        inputs = hashlib.sha256(ascii(stable).encode()).hexdigest()
         try:
             scheduler = StoredScheduler(self, directory, inputs)
             self.engine = Engine(self, scheduler)
@@ -293,7 +295,7 @@ class Crawler:
             self.came_to_nothing = True
             self.note_failure(emptiness)
         if self._committer is not None:
-            await self._committer.finish(reason == "finished" and not self._lacks_output)
+            await self._committer.finish(self.is_complete)
         stats.close_spider(spider=self.spider, reason=reason)
         level = logging.INFO if self.settings.getbool("STATS_DUMP") else logging.DEBUG
         if logger.isEnabledFor(level):
@@ -301,9 +303,10 @@ class Crawler:
         await self.signals.send_catch_log_async(signals.engine_stopped)
 
     @property
-    def _lacks_output(self) -> bool:
-        """A feed or the index could not be finished, so the next run has that left to do."""
-        return self.failure is not None and not self.came_to_nothing
+    def is_complete(self) -> bool:
+        """Whether it has ended and left a resume nothing to do, such as a feed or the index."""
+        has_finished = hasattr(self, "engine") and self.engine.close_reason == "finished"
+        return has_finished and (self.failure is None or self.came_to_nothing)
 
     async def _close_feeds(self, started: bool) -> None:
         if not self.feeds:

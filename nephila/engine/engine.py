@@ -18,12 +18,13 @@ from twisted.internet.defer import succeed
 from twisted.python.failure import Failure
 
 from nephila import signals
-from nephila.awaiting import as_deferred, resolve, spawn
+from nephila.awaiting import as_deferred, spawn
 from nephila.engine.fetcher import Fetcher
 from nephila.engine.hosts import Host
 from nephila.engine.repeats import Repeats
 from nephila.engine.scheduler import Job, Scheduler
 from nephila.engine.scraper import Scraper
+from nephila.engine.starting import read_start
 from nephila.engine.tally import Tally
 from nephila.exceptions import CloseSpider, DontCloseSpider, IgnoreRequest, RequestRefused
 from nephila.http import Request, Response
@@ -39,7 +40,6 @@ logger = logging.getLogger(__name__)
 
 IDLE_SIGNAL_SECONDS = 5.0
 SHUTDOWN_GRACE_SECONDS = 5.0
-STARTS_PER_TURN = 64
 SMALLEST_RESPONSE_BYTES = 1024
 
 
@@ -184,12 +184,8 @@ class Engine:
     @contextmanager
     def together(self) -> Iterator[None]:
         """What is scheduled or staged inside, with no await, is committed whole or not at all."""
-        with self.scheduler.together() as job:
-            token = self._job.set(job)
-            try:
-                yield
-            finally:
-                self._job.reset(token)
+        with self.scheduler.together() as job, self.working_on(job):
+            yield
 
     @property
     def stage(self) -> Stage | None:
@@ -227,7 +223,7 @@ class Engine:
         self.running = True
         self._repeats.refresh()
         if not self.scheduler.start_has_ended:
-            self.add_source(self._read_start())
+            self.add_source(read_start(self))
         self.wake()
         try:
             await self._closing.wait()
@@ -249,6 +245,18 @@ class Engine:
         self.fetcher.trust_if_seed(request)
         self.scheduler.push(request, job, unfiltered)
         self.wake()
+
+    @contextmanager
+    def working_on(self, job: Job) -> Iterator[None]:
+        token = self._job.set(job)
+        try:
+            yield
+        finally:
+            self._job.reset(token)
+
+    def settle(self, job: Job) -> None:
+        if not self._failed:
+            self.scheduler.settle(job)
 
     def wake(self) -> None:
         if not self._woken:
@@ -274,7 +282,7 @@ class Engine:
             try:
                 job = self.scheduler.lease(now, crowded=self._downloading * 2 >= limit)
             except Exception as error:
-                self.fail("The next request could not be read", error)
+                self.fail("The crawl cannot go on", error)
                 return
             if job is None:
                 if (ready_at := self.scheduler.next_ready_at()) is not None:
@@ -325,33 +333,30 @@ class Engine:
             if self._recorder:
                 self._recorder.outcome(job, job.request, result)
             if isinstance(result, Request):
+                job.origin = max(job.origin, result.origin)
                 self.schedule(result, job, unfiltered=_closes_redirect_loop(result))
             elif isinstance(result, Response):
                 job.origin = origin_after(job.origin, result)
+                await self.scheduler.begin_callback(job)
                 size = max(SMALLEST_RESPONSE_BYTES, 0 if result.body_file else len(result.body))
                 self._scraping_bytes += size
-                await self.scheduler.begin_callback(job)
                 self._repeats.refresh()
                 await self.scraper.scrape_response(job, result)
             else:
                 await self.scheduler.begin_callback(job)
                 await self.scraper.scrape_error(job, result)
-            self._settle(job)
+            self.settle(job)
         except (Exception, SystemExit) as error:
             self.fail(f"The crawl cannot go on after {job.request}", error)
         except asyncio.CancelledError as error:
             if self.close_reason is None:  # the user's own code was cancelled, not the job
                 logger.error("Processing %s was cancelled", job.request, exc_info=error)
-                self._settle(job)
+                self.settle(job)
         finally:
             self._scraping_bytes -= size
             self._jobs.discard(job)
             job.task = None
             self.wake()
-
-    def _settle(self, job: Job) -> None:
-        if not self._failed:
-            self.scheduler.settle(job)
 
     async def _download(self, job: Job) -> Response | Request | Exception:
         result = None
@@ -365,32 +370,6 @@ class Engine:
             self.scheduler.release(job, answered=is_page)
             self.wake()
 
-    async def _read_start(self) -> None:
-        scheduler, count = self.scheduler, 0
-        try:
-            outputs = await self.scraper.spidermw.process_start(await resolve(self.spider.start()))
-            async for output in outputs:
-                if (job := scheduler.start_job(output)) is not None:
-                    await self._take_start(output, job)
-                if (count := count + 1) % STARTS_PER_TURN == 0:
-                    await self.wait_for_room()
-            scheduler.end_start()
-        except CloseSpider as stop:
-            self.close_spider(reason=stop.reason)
-        except (Exception, SystemExit) as error:
-            # What it gave before is still crawled.
-            self.crawler.note_failure("The spider's start failed", error)
-
-    async def _take_start(self, output: Any, job: Job) -> None:
-        if isinstance(output, Request):
-            self.schedule(output, job)
-        else:
-            token = self._job.set(job)
-            if task := await self.scraper.take_item(output, job, None):
-                await task
-            self._job.reset(token)
-        self._settle(job)
-
     async def _wind_down(self) -> None:
         self.stop()
         if self._sources:
@@ -398,7 +377,8 @@ class Engine:
                 source.cancel()
             await asyncio.wait(self._sources)
         self._cancel(job for job in self._jobs if job.unsent)
-        if self.close_reason == "shutdown":
+        is_out_of_time = self._recorder and self.close_reason == "closespider_timeout"
+        if self.close_reason == "shutdown" or is_out_of_time:  # a resume asks for them again
             self._loop.call_later(SHUTDOWN_GRACE_SECONDS, self._cancel_downloads)
         while self._jobs:
             await self._next_pump()

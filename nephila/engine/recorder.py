@@ -12,6 +12,7 @@ from nephila.http import Request, Response
 from nephila.http.urls import normalize_url
 from nephila.store.events import Attempt, Found, Links
 from nephila.store.requests import request_key
+from nephila.store.stage import Staged
 from nephila.store.states import Outcome, UrlRecord, outcome_of_status
 from nephila.store.urls import find_url
 
@@ -54,16 +55,15 @@ class Recorder:
             job.stage.events.append(Found(stored, _url_of(job.request), origin=job.origin.value))
 
 
-def found_in(requests: list[Request], parent: Request | None) -> list[Found]:
-    """What the table of URLs gains from the requests that one gave rise to."""
-    source = _url_of(parent)
-    groups: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
-    for request in requests:
-        if (url := _stored_url(request.url)) and url != source:
+def found_in(requests: list[Staged]) -> list[Found]:
+    """What the table of URLs gains from the requests."""
+    groups: defaultdict[tuple[str | None, str, int], list[str]] = defaultdict(list)
+    for request, _, _, parent in requests:
+        if (url := _stored_url(request.url)) and url != (source := _url_of(parent)):
             is_redirect = parent and request.meta.get("redirect_urls", [None])[-1] == parent.url
             by = "list" if request.meta.get("is_list") else "redirect" if is_redirect else "link"
-            groups[by, request.origin.value].append(url)
-    return [Found(urls, source, by, origin) for (by, origin), urls in groups.items()]
+            groups[source, by, request.origin.value].append(url)
+    return [Found(urls, *group) for group, urls in groups.items()]
 
 
 def _now() -> float:

@@ -130,7 +130,7 @@ class Scheduler:
 
     def lease(self, now: float, crowded: bool = False) -> Job | None:
         """A request that may be sent now. Call `mark_sent`, `release` and then `settle` for it."""
-        host = self.hosts.take(now, crowded)
+        host = self._next_host(now, crowded)
         if host is None:
             return None
         job = self._dequeue(host)
@@ -186,11 +186,16 @@ class Scheduler:
         self._signals.send_catch_log(signals.request_dropped, request=request, spider=spider)
         return False
 
-    def _enqueue(self, request: Request, kept: Any, place: str) -> tuple[Host, Entry]:
+    def _next_host(self, now: float, crowded: bool) -> Host | None:
+        return self.hosts.take(now, crowded)
+
+    def _enqueue(
+        self, request: Request, kept: Any, place: str, lead: int = 0
+    ) -> tuple[Host, Entry]:
         is_start = bool(request.meta.get("is_start_request"))
         number = next(self._numbers)
         turn = -number if self._newest_first and not is_start else number
-        entry = (-request.priority, is_start and self._newest_first, turn, kept)
+        entry = (-request.priority - lead, is_start and self._newest_first, turn, kept)
         host = self.hosts.get(slot_name(request))
         if host.queue is None:
             host.queue = self._new_queue()

@@ -3,7 +3,7 @@
 A job's results wait in its stage and are published together when it settles, which is also when
 its requests meet the dupe filter. So a commit holds a request's removal together with everything
 that came of it, or neither. A request that cannot be stored shares its parent's stage, and the two
-are published as one.
+are published as one; it goes first on its host, since commits may be waiting for it.
 """
 
 from __future__ import annotations
@@ -14,9 +14,11 @@ import heapq
 import itertools
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from nephila.engine.admissions import Admissions
 from nephila.engine.dupefilter import RFPDupeFilter
 from nephila.engine.hosts import Host
 from nephila.engine.recorder import Recorder, found_in
@@ -29,7 +31,7 @@ from nephila.store.crawldb import read_fact
 from nephila.store.requests import pack_request, unpack_request
 from nephila.store.rounds import Round
 from nephila.store.seen import SeenSet
-from nephila.store.stage import Batch, Stage, journal_line
+from nephila.store.stage import Batch, Stage, Staged, journal_line
 
 if TYPE_CHECKING:
     from nephila.engine.crawler import Crawler
@@ -40,6 +42,7 @@ CACHED_REQUESTS = 20_000  # shared among the hosts
 STAGED_REQUESTS = 5_000  # a callback's further requests spill to disk
 BATCH_BYTES = 24 << 20  # a commit is due at half of this, and leasing pauses at all of it
 BYTES_PER_OBJECT = 700
+ABOVE_ANY_PRIORITY = 1 << 62
 
 
 class StoredScheduler(Scheduler):
@@ -57,13 +60,15 @@ class StoredScheduler(Scheduler):
         self.start_has_ended = self.round.start_has_ended
         self.seen = SeenSet(self.db, self.round.number)
         if isinstance(self.df, RFPDupeFilter):
-            self.seen |= self.df.fingerprints
+            self.seen |= getattr(self.df, "fingerprints", set())
             self.df.fingerprints = self.seen
+        self.admissions = Admissions(self.df, self._spider, self.round.number)
 
         self.batch = Batch(seen=self.seen.unwritten)
         self.commit_is_due = asyncio.Event()
-        self.callbacks_may_begin = asyncio.Event()
-        self.callbacks_may_begin.set()
+        self._callbacks_may_begin = asyncio.Event()
+        self._callbacks_may_begin.set()
+        self._passed_over: set[Host] = set()
         self.part_way: set[Stage] = set()  # the spider's code has run for these
         self.none_part_way = asyncio.Event()
         self._open_starts = 0
@@ -87,17 +92,21 @@ class StoredScheduler(Scheduler):
 
     def is_backed_up(self) -> bool:
         # While a commit waits for running callbacks, their requests in memory must still go out.
-        return self.batch.size > BATCH_BYTES and self.callbacks_may_begin.is_set()
+        return self.batch.size > BATCH_BYTES and self._callbacks_may_begin.is_set()
 
     def push(self, request: Request, job: Job | None = None, unfiltered: bool = False) -> None:
         stage = job.stage if job and job.stage else Stage(self._scratch)
         if type(request.meta.get("download_slot")) is AssignedSlot:
             del request.meta["download_slot"]
+        parent = job.request if job else None
         try:
-            stage.requests.append((request, pack_request(request, self._spider), unfiltered))
+            packed = pack_request(request, self._spider)
+            stage.requests.append(Staged(request, packed, unfiltered, parent))
         except NotStorable as problem:
-            self._keep_in_memory(request, stage, unfiltered, problem)
+            self._warn_of(request, problem)
+            self._keep_in_memory(Staged(request, b"", unfiltered, parent), stage)
         if len(stage.requests) >= STAGED_REQUESTS:
+            stage.events += found_in(stage.requests)
             stage.spill_requests()
         if job is None:
             self._close(stage)
@@ -105,7 +114,7 @@ class StoredScheduler(Scheduler):
     def settle(self, job: Job) -> None:
         super().settle(job)
         assert job.stage is not None
-        self._close(job.stage, job.request)
+        self._close(job.stage)
 
     def start_job(self, output: Any) -> Job | None:
         if isinstance(output, Request):
@@ -138,11 +147,22 @@ class StoredScheduler(Scheduler):
     async def begin_callback(self, job: Job) -> None:
         assert job.stage is not None
         if job.stage not in self.part_way:
-            while not self.callbacks_may_begin.is_set():
-                await self.callbacks_may_begin.wait()
+            while not self._callbacks_may_begin.is_set():
+                await self._callbacks_may_begin.wait()
             self.part_way.add(job.stage)
 
     # For the committer
+
+    @contextmanager
+    def holding_callbacks(self) -> Iterator[None]:
+        """Begin no new callback, and lease only the requests that the running ones gave."""
+        self._callbacks_may_begin.clear()
+        try:
+            yield
+        finally:
+            self._callbacks_may_begin.set()
+            while self._passed_over:
+                self.hosts.offer(self._passed_over.pop(), time.monotonic())
 
     def take_batch(self) -> Batch:
         batch, self.batch = self.batch, Batch()
@@ -180,11 +200,11 @@ class StoredScheduler(Scheduler):
         stage.write_row("DELETE FROM overflow WHERE id IN (VALUES {rows})", self._last_chunk)
         for line in chunk.splitlines():
             request = unpack_request(line[1:], self._spider)
-            stage.requests.append((request, line[1:], line.startswith(b"1")))
+            stage.requests.append(Staged(request, line[1:], line.startswith(b"1"), None))
         self._close(stage)
         self.commit_is_due.set()
 
-    def _close(self, stage: Stage, parent: Request | None = None) -> None:
+    def _close(self, stage: Stage) -> None:
         """One of the stage's jobs is done. After the last, publish it."""
         stage.open_jobs -= 1
         if stage.open_jobs:
@@ -192,15 +212,14 @@ class StoredScheduler(Scheduler):
         batch = self.batch
         admitted = []
         self.seen.release(stage.seen)
-        for request, packed, unfiltered in stage.requests:
-            if unfiltered or self._admit(request):
-                host, entry = self._enqueue(request, packed, "disk")
+        for staged in stage.requests:
+            if self._passes(staged, stage):
+                host, entry = self._enqueue(staged.request, staged.packed, "disk")
                 self._last_number = abs(entry[2])
                 batch.pending[self._last_number] = (self._last_number, host.name, *entry)
-                batch.size += len(packed) + BYTES_PER_OBJECT
-                admitted.append(request)
-        if admitted:
-            stage.events[:0] = found_in(admitted, parent)
+                batch.size += len(staged.packed) + BYTES_PER_OBJECT
+                admitted.append(staged)
+        stage.events += found_in(admitted)
         stage.requests.clear()
         for number in stage.settled:
             if batch.pending.pop(number, None):
@@ -217,18 +236,19 @@ class StoredScheduler(Scheduler):
         if not self.part_way:
             self.none_part_way.set()
 
-    def _admit(self, request: Request) -> bool:
-        if (
-            not self.is_first_round
-            and isinstance(self.df, RFPDupeFilter)
-            and _is_revisited(request)
-        ):
+    def _passes(self, staged: Staged, stage: Stage) -> bool:
+        """Whether the request gets past the dupe filter."""
+        request = staged.request
+        if staged.unfiltered or request.dont_filter:
+            return True
+        revisited = _is_revisited(request)
+        if revisited and not self.is_first_round and isinstance(self.df, RFPDupeFilter):
             self.seen.discard_if_from_earlier_round(self.df.key_of(request))
-        return super()._admit(request)
+        if passes := self._admit(request):
+            self.admissions.note(staged, revisited, stage)
+        return passes
 
-    def _keep_in_memory(
-        self, request: Request, stage: Stage, unfiltered: bool, problem: NotStorable
-    ) -> None:
+    def _warn_of(self, request: Request, problem: NotStorable) -> None:
         self._stats.inc_value("scheduler/unserializable")
         if not self._warned:
             self._warned = True
@@ -238,11 +258,23 @@ class StoredScheduler(Scheduler):
                 request,
                 problem,
             )
+
+    def _keep_in_memory(self, staged: Staged, stage: Stage) -> None:
         with self.seen.held_in(stage.seen):
-            admitted = unfiltered or self._admit(request)
-        if admitted:
-            stage.open_jobs += 1
-            self._enqueue(request, (request, stage), "memory")
+            if not self._passes(staged, stage):
+                return
+        stage.open_jobs += 1
+        stage.is_shared = True
+        stage.events += found_in([staged])
+        lead = ABOVE_ANY_PRIORITY if stage in self.part_way else 0
+        self._enqueue(staged.request, (staged.request, stage), "memory", lead)
+
+    def _next_host(self, now: float, crowded: bool) -> Host | None:
+        while (host := self.hosts.take(now, crowded)) and not self._callbacks_may_begin.is_set():
+            if host.queue.entries and -host.queue.entries[0][0] > ABOVE_ANY_PRIORITY // 2:
+                break
+            self._passed_over.add(host)
+        return host
 
     def _new_job(self) -> Job:
         return Job(stage=Stage(self._scratch))

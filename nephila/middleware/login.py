@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 class LoginMiddleware:
     def __init__(self, crawler: Any, headers: dict[str, str], jar: CookieJar) -> None:
         self._crawler, self._headers, self._jar = crawler, headers, jar
+        self._given_seeds = _seeds_of(crawler.spider)  # the directory's own are added later
         self._before: WeakKeyDictionary[Request, Headers] = WeakKeyDictionary()
 
     @classmethod
@@ -89,12 +90,13 @@ class LoginMiddleware:
     @cached_property
     def _homes(self) -> set[tuple[str, str]]:
         spider = self._crawler.spider
-        homes = _seeds_of(spider) or filter(None, map(web_parts, as_list(spider.start_urls)))
+        starts = filter(None, map(web_parts, as_list(spider.start_urls)))
+        homes = self._given_seeds or _seeds_of(spider) or starts
         return {(parts.scheme, parts.authority.removeprefix("www.")) for parts in homes}
 
     @cached_property
     def _passwords(self) -> dict[tuple[str, str, int], str]:
-        return {p[:3]: p.userinfo for p in _seeds_of(self._crawler.spider) if p.userinfo}
+        return {p[:3]: p.userinfo for p in self._given_seeds if p.userinfo}
 
 
 def _seeds_of(spider: Any) -> list[UrlParts]:

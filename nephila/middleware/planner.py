@@ -44,7 +44,7 @@ class Planner(BaseSpiderMiddleware):
         self._filter = stored_filter(crawler.directory)
         self._is_step = bool(crawler.settings["FETCHLIST"])
         self._by_level = bool(spider.depth or spider.top_n)
-        self._progress = {"round": 0, "level": 1}
+        self._progress: dict[str, Any] = {"round": 0}
         self._has_asked_lists = self._level_was_empty = self._is_done = False
         self._trails: RecentDict[str, list[Any]] = RecentDict(TRAILS_REMEMBERED, list)
         self._answered: set[str] = set()
@@ -64,10 +64,10 @@ class Planner(BaseSpiderMiddleware):
             raise NotConfigured("RECRAWL_ENABLED is for a SiteSpider")
         return cls(crawler)
 
-    def saved_state(self) -> dict[str, int]:
+    def saved_state(self) -> dict[str, Any]:
         return self._progress
 
-    def restore_state(self, state: dict[str, int]) -> None:
+    def restore_state(self, state: dict[str, Any]) -> None:
         self._progress = state
 
     def process_spider_input(self, response: Response, spider: Any = None) -> None:
@@ -76,7 +76,11 @@ class Planner(BaseSpiderMiddleware):
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         """Hold a link back, unless it is a request that its URL alone cannot stand for."""
-        if response is None or not (self._by_level or self._is_step):
+        if response is None:
+            return request
+        if _leads_to_seeds(response) and "level" not in request.meta:
+            request.meta["revisit"] = True
+        if not (self._by_level or self._is_step):
             return request
         if request.callback or request.dont_filter or request.method != "GET":
             return request
@@ -96,6 +100,8 @@ class Planner(BaseSpiderMiddleware):
 
         if self._progress["round"] != self._scheduler.round.number:
             self._progress = {"round": self._scheduler.round.number, "level": 1}
+        for switch in ("refresh", "retry_failed"):  # they hold until the round is finished
+            self._progress[switch] = self._progress.get(switch) or getattr(self._spider, switch)
         engine = self.crawler.engine
         with engine.together():
             engine.stage.events += [Seeded(redact(url), *rest) for url, *rest in self._given]
@@ -111,7 +117,8 @@ class Planner(BaseSpiderMiddleware):
         engine, db, level = self.crawler.engine, self._scheduler.db, self._progress["level"]
         if not self._has_asked_lists:
             self._has_asked_lists = True
-            lists = [r for r in choosing.seeds_and_lists(db) if r.is_list and r.status != 404]
+            known = choosing.seeds_and_lists(db)
+            lists = [r for r in known if r.is_list and (r.fetched_at or r.status != 404)]
             for request in self._requests(lists):
                 engine.crawl(request)
         elif not self._by_level:
@@ -148,9 +155,10 @@ class Planner(BaseSpiderMiddleware):
             now=time.time(),
             tried_before=self._scheduler.round.began_at,
             levels=levels,
-            refresh=self._spider.refresh,
-            retry_failed=self._spider.retry_failed,
+            refresh=self._progress["refresh"],
+            retry_failed=self._progress["retry_failed"],
             retry_refused=True,
+            follows_traps=not self._spider.trap_patience,
         )
 
     def _requests(self, records: Iterable[UrlRecord]) -> Iterator[Request]:
@@ -176,6 +184,13 @@ class Planner(BaseSpiderMiddleware):
             ((s, c) for s, c in silent.items() if s not in self._answered), 20
         ):
             logger.warning("%s gave nothing: %s", site, cause)
+
+
+def _leads_to_seeds(response: Response) -> bool:
+    """Whether it is a step of a subclass's own start, such as a login, which each round repeats."""
+    request, meta = response.request, response.meta
+    is_repeated = meta.get("is_start_request") or meta.get("revisit")
+    return bool(is_repeated and "level" not in meta and request and request.callback)
 
 
 def _site_of(url: str) -> str:

@@ -100,7 +100,8 @@ class SiteSpider(Spider):
     @classmethod
     def from_crawler(cls, crawler: Any, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
-        crawler.signals.connect(spider._check_redirect, signals.request_scheduled)
+        for handler in (spider._check_redirect, spider._keep_unseen):
+            crawler.signals.connect(handler, signals.request_scheduled)
         if spider.top_n and not crawler.settings["JOBDIR"]:
             raise UsageError("top_n chooses from the crawl database, so it needs --dir")
         return spider
@@ -366,7 +367,14 @@ class SiteSpider(Spider):
             )
         raise RequestRefused(f"{source} redirects to it, and it is out of scope (--scope)", "scope")
 
+    def _keep_unseen(self, request: Request) -> None:
+        """A page where a subclass's login begins or lands is still to be crawled as a page."""
+        meta = request.meta
+        if request.callback and "level" not in meta:
+            request.dont_filter |= "is_start_request" in meta or "redirect_urls" in meta
+
     _check_redirect.ignores_repeats = True  # type: ignore[attr-defined]
+    _keep_unseen.ignores_repeats = True  # type: ignore[attr-defined]
 
 
 def _level(response: Response) -> int:

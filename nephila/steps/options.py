@@ -8,7 +8,8 @@ from typing import Any
 
 from nephila.settings import default_settings
 from nephila.store import CrawlDirectory
-from nephila.store.crawldb import read_fact, write_facts
+from nephila.store.crawldb import read_fact, transaction, write_facts
+from nephila.store.urls import rescale_intervals
 
 SITE_SPIDER = "site"
 
@@ -32,6 +33,10 @@ def stored_options(directory: CrawlDirectory) -> CrawlOptions:
 def remember_options(directory: CrawlDirectory, **given: Any) -> CrawlOptions:
     """The remembered options, with those that are given and not None in their place from now on."""
     changes = {name: value for name, value in given.items() if value is not None}
-    options = replace(stored_options(directory), **changes)
-    write_facts(directory.writer, options=asdict(options))
+    before = stored_options(directory)
+    options = replace(before, **changes)
+    with transaction(directory.writer):
+        if before.interval and options.interval != before.interval:
+            rescale_intervals(directory.writer, before.interval, options.interval)
+        write_facts(directory.writer, options=asdict(options))
     return options

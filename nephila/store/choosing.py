@@ -12,6 +12,7 @@ from nephila.store.urls import select_urls
 _IS_WANTED = f"""
 NOT is_list AND depth < :levels AND score >= :cutoff AND (
     :takes_new AND (state = 'unfetched' OR state = 'refused' AND reason IN {OPTION_REFUSALS})
+    OR :follows_traps AND state = 'refused' AND reason = 'trap'
     OR tried_at < :tried_before AND (
         due_at <= :now AND (:takes_new OR state <> 'refused')
         OR :refresh AND state <> 'refused'
@@ -36,6 +37,7 @@ class Wanted:
     refresh: bool = False
     retry_failed: bool = False
     retry_refused: bool = False
+    follows_traps: bool = False
 
 
 def best_first(

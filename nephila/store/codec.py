@@ -79,7 +79,8 @@ def _taken_apart(value: Any, lossy: bool) -> tuple[str | None, Any]:
     kind = type(value)
     name = kind.__name__
     if _SEQUENCES.get(name) is kind:
-        return name, list(value)
+        # Items are compared by their text, and a set's order differs from run to run.
+        return name, sorted(value, key=repr) if lossy and kind is not tuple else list(value)
     if _MAPPINGS.get(name) is kind:
         return name, _pairs(value)
     if kind is deque:

@@ -35,6 +35,9 @@ CREATE TABLE IF NOT EXISTS seen (
     fingerprint BLOB PRIMARY KEY, round INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+-- The requests that a user's own dupe filter let through; some count in one round only.
+CREATE TABLE IF NOT EXISTS admitted (request BLOB NOT NULL, only_round INTEGER);
+
 -- What start() has given in this round, a row each time.
 CREATE TABLE IF NOT EXISTS started (fingerprint BLOB NOT NULL);
 

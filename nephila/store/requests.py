@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from nephila.exceptions import CrawlError
 from nephila.http import Headers, Request
 from nephila.http.fingerprint import fingerprint
 from nephila.http.request import request_from_dict
@@ -33,19 +34,32 @@ def pack_request(request: Request, spider: Any) -> bytes:
     fields["unset"] = [n.decode("latin-1") for n, values in request.headers.items() if not values]
     if vars(request):
         fields["attributes"] = vars(request)
-    return dumps(
+    packed = dumps(
         {
             name: value
             for name, value in fields.items()
             if (value and value != _DEFAULTS.get(name)) or name not in _OMITTED_IF_EMPTY
         }
     )
+    if not type(request).__module__.startswith("nephila."):
+        try:
+            unpack_request(packed, spider)
+        except CrawlError:
+            raise NotStorable("a Request class that its own attributes do not rebuild") from None
+    return packed
 
 
 def unpack_request(data: bytes, spider: Any) -> Request:
-    fields = loads(data, with_classes=True)
-    texts = [text.encode("latin-1") for text in fields.pop("headers", ())]
-    request = request_from_dict(fields, spider=spider)
+    """Raises CrawlError if the spider's code has changed so that the request cannot be made."""
+    try:
+        fields = loads(data, with_classes=True)
+        texts = [text.encode("latin-1") for text in fields.pop("headers", ())]
+        request = request_from_dict(fields, spider=spider)
+    except Exception as error:
+        raise CrawlError(
+            f"the pending request for {redact(loads(data)['url'])} cannot be rebuilt ({error}). "
+            "Put back what it needs, if only as an alias, and the same command resumes"
+        ) from error
     request.headers = Headers.from_pairs(list(zip(texts[::2], texts[1::2], strict=True)))
     for name in fields.get("unset", ()):
         request.headers[name] = None

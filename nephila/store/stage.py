@@ -11,14 +11,24 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from nephila.store.codec import dumps
 from nephila.store.events import Attempt, Content, Event
 
+if TYPE_CHECKING:
+    from nephila.http import Request
+
 SPILL_BYTES = 4 << 20
 
 Row = tuple[Any, ...]
+
+
+class Staged(NamedTuple):
+    request: Request
+    packed: bytes  # empty if it cannot be stored
+    unfiltered: bool
+    parent: Request | None
 
 
 def journal_line(kind: str, value: Any) -> bytes:
@@ -26,13 +36,18 @@ def journal_line(kind: str, value: Any) -> bytes:
 
 
 class Spool:
-    """Chunks of bytes, in memory until they are many and then in a nameless file."""
+    """Chunks of bytes, in memory until they are many and then in a nameless file.
 
-    __slots__ = ("_chunks", "_file", "_folder", "_lengths", "_spilled", "size")
+    A failed write is raised by `drain`, and so fails the commit. Raised at once, it could pass for
+    the error of a callback or a pipeline, and the page would count as done.
+    """
+
+    __slots__ = ("_chunks", "_error", "_file", "_folder", "_lengths", "_spilled", "size")
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._chunks: list[bytes] = []
+        self._error: OSError | None = None
         self._file: IO[bytes] | None = None
         self._lengths: list[int] = []
         self._spilled = 0
@@ -42,13 +57,18 @@ class Spool:
         self._chunks.append(chunk)
         self.size += len(chunk)
         if self.size - self._spilled > SPILL_BYTES:
-            self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
-            self._lengths.append(self._file.write(b"".join(self._chunks)))
+            try:
+                self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+                self._lengths.append(self._file.write(b"".join(self._chunks)))
+            except OSError as error:
+                self._error = error
             self._chunks.clear()
             self._spilled = self.size
 
     def drain(self) -> Iterator[bytes]:
         """Everything, once, in pieces that each end where a chunk ended."""
+        if self._error is not None:
+            raise self._error
         if self._file is not None:
             with self._file as file:
                 file.seek(0)
@@ -60,8 +80,8 @@ class Stage:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self.open_jobs = 1  # more when requests that cannot be stored share their parent's stage
-        self.is_start = False
-        self.requests: list[tuple[Any, bytes, bool]] = []
+        self.is_start = self.is_shared = False
+        self.requests: list[Staged] = []
         self.settled: list[int] = []
         self.seen: list[Any] = []
         self.events: list[Event] = []  # an attempt's offset is within `archive`
@@ -96,7 +116,7 @@ class Stage:
 
     def spill_requests(self) -> None:
         self.overflow = self.overflow or Spool(self._scratch)
-        self.overflow.add(b"".join(b"%d%b\n" % (flag, data) for _, data, flag in self.requests))
+        self.overflow.add(b"".join(b"%d%b\n" % (r.unfiltered, r.packed) for r in self.requests))
         self.requests.clear()
 
 

@@ -87,8 +87,9 @@ class UrlRecord:
         self.state = NEXT_STATE[self.state, outcome]
         self.outcome, self.status, self.tried_at = outcome, attempt.status, at
         self.reason, self.detail = attempt.reason, attempt.detail
-        interval = self.interval = first_interval if self.interval is None else self.interval
+        interval = first_interval if self.interval is None else self.interval
         if outcome == Outcome.PAGE:
+            self.interval = interval
             self.fetched_at, self.body_digest = at, attempt.body_digest
             self.etag, self.last_modified = attempt.etag, attempt.last_modified
         elif outcome == Outcome.NOT_MODIFIED and self.state == State.FETCHED:

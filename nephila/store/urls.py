@@ -17,7 +17,15 @@ from typing import Any
 from nephila.http.origin import Origin
 from nephila.store.crawldb import execute_rows, position_of
 from nephila.store.events import Attempt, Content, Event, Found, Links, Seeded
-from nephila.store.states import DAY, Outcome, State, UrlRecord, url_key
+from nephila.store.states import (
+    DAY,
+    LONGEST_INTERVAL,
+    SHORTEST_INTERVAL,
+    Outcome,
+    State,
+    UrlRecord,
+    url_key,
+)
 
 _NAMES = [field.name for field in fields(UrlRecord)]
 COLUMNS = ", ".join(_NAMES)
@@ -43,6 +51,11 @@ _GAIN = """
 UPDATE urls SET score = score + gains.column2 FROM (VALUES {rows}) AS gains
 WHERE key = gains.column1
 """
+_RESCALE = """
+UPDATE urls SET interval = min(max(interval * ?1, ?2), ?3),
+    due_at = tried_at + min(max(interval * ?1, ?2), ?3)
+WHERE state = 'fetched' AND outcome IN ('page', 'not modified')
+"""
 
 
 @dataclass(frozen=True)
@@ -64,6 +77,12 @@ def find_url(db: sqlite3.Connection, url: str) -> UrlRecord | None:
 
 def write_urls(db: sqlite3.Connection, records: Iterable[UrlRecord]) -> None:
     execute_rows(db, _WRITE, [_as_row(record) for record in records])
+
+
+def rescale_intervals(db: sqlite3.Connection, old: float, new: float) -> None:
+    """Make the pages' intervals what they would be had they started at `new`, not `old`."""
+    bounds = min(new, SHORTEST_INTERVAL), max(new, LONGEST_INTERVAL)
+    db.execute(_RESCALE, (new / old, *bounds))
 
 
 def apply_events(

@@ -65,16 +65,6 @@ def test_the_steps_give_the_same_pages_as_crawl_in_nutchs_spelling(web, nephila,
     assert len(site.targets) <= 7  # it remembers its seed and its limits
 
 
-def test_killed_crawls_end_with_the_same_export_as_an_undisturbed_one(web, nephila, tmp_path):
-    site, rng = web_of_pages(web, 120), random.Random(1)
-    nephila("crawl", site.url(), "--dir", "calm")
-    words = ["crawl", site.url(), "--dir", "rough", "-s", "COMMIT_INTERVAL=0.02"]
-    for _ in range(3):
-        interrupt([*COMMAND, *words], tmp_path, site, rng.randint(20, 90), pause=rng.random())
-    nephila(*words)
-    assert exported(nephila, "rough") == exported(nephila, "calm")
-
-
 def test_a_limit_on_pages_stops_resumably(web, nephila):
     site = web_of_pages(web, 12)
     done = nephila("crawl", site.url(), "--dir", "job", "--max-pages-per-host", "5")
@@ -100,3 +90,27 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(nephila, tmp_path, arguments
     [line] = nephila("crawl", *arguments, status=2).stderr.splitlines()
     assert message in line
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_new_interval_applies_to_the_pages_already_held(web, nephila):
+    site = pages.serve(web, {"/": ["/a"], "/a": []})
+    nephila("crawl", site.url(), "--dir", "job")
+    nephila("crawl", "--dir", "job", "--interval", "0.1s")
+    assert site.targets == ["/", "/a", "/", "/a"]
+
+
+def test_during_a_crawl_readers_work_and_a_second_writer_is_refused(web, nephila, tmp_path):
+    def meanwhile(process):
+        try:
+            assert "in use" in nephila("crawl", "--dir", "job", status=2).stderr
+            assert "in use" in nephila("updatedb", "job", status=2).stderr
+            while not (rows := exported(nephila, "job")) and process.poll() is None:
+                pass
+            assert [row["url"] for row in rows] == [site.url()]
+            nephila("search", "job", "page")
+        finally:
+            process.kill()
+
+    site = pages.serve(web, {"/": ["/slow"]})
+    site.routes["/slow"] = lambda hit: site.closed.wait() and b""
+    interrupt([*COMMAND, "crawl", site.url(), "--dir", "job"], tmp_path, site, 3, meanwhile)

@@ -3,11 +3,14 @@
 import logging
 import time
 from contextlib import closing
+from ipaddress import ip_address
 
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from nephila import SiteSpider
+from nephila import Request, SiteSpider
+from nephila.http import HtmlResponse
+from nephila.http.form import FormRequest
 from nephila.search import Searcher
 from nephila.store import CrawlDirectory
 from nephila.store.urls import find_url
@@ -197,3 +200,94 @@ def test_the_summary_names_hosts_that_gave_nothing(web, job, caplog):
     job.crawl(good, NO_ANALYSIS, seeds=[good.url(), bad.url()])
     assert f"127.0.0.2:{bad.port} gave nothing: status 403" in caplog.text
     assert caplog.text.count("gave nothing") == 1
+
+
+def test_a_header_goes_to_the_seeds_given_with_it_and_not_to_remembered_ones(web, job):
+    old, new = pages.serve(web, {"/": []}), pages.serve(web, {"/": []})
+    job.crawl(old, NO_ANALYSIS)
+    login = NO_ANALYSIS | {"LOGIN_HEADERS": {"X-Token": "new"}}
+    job.crawl(new, login)
+    assert old.targets == ["/", "/"]
+    assert not any("x-token" in hit.headers for hit in old.hits)
+    assert all("x-token" in hit.headers for hit in new.hits)
+
+
+@pytest.mark.parametrize("form_at", ["/login", "/"])
+def test_a_subclass_logs_in_on_each_round_and_crawls_where_it_landed(web, job, form_at):
+    def guarded(hit):
+        if hit.method == "POST":
+            sessions.append(f"id={len(sessions)}")
+            return redirect("/", f"Set-Cookie: {sessions[-1]}")
+        if hit.headers.get("cookie") not in sessions[-1:]:
+            return reply('<form method="post" action="/session"></form>')
+        served.append(hit.target)
+        return reply(article(hit.target, "/a", "/b"))
+
+    class Member(SiteSpider):
+        async def start(self):
+            yield Request(site.url(form_at), self.fill_in)
+
+        def fill_in(self, response):
+            yield FormRequest(site.url("/session"), formdata={"me": "1"}, callback=self.logged_in)
+
+        def logged_in(self, response):
+            yield from self.start_requests()
+
+    site, sessions, served = web.site({}, guarded), [], []
+    site.downloaded = []
+    briefly = {"CLOSESPIDER_PAGECOUNT_PER_HOST": 4}
+    job.crawl(site, NO_ANALYSIS | briefly, Member)
+    job.crawl(site, NO_ANALYSIS, Member)
+    assert (sorted(served), len(sessions)) == (["/", "/", "/a", "/b"], 1)
+    sessions.append("expired")
+    served.clear()
+    job.crawl(site, NO_ANALYSIS, Member, refresh=True)
+    assert sorted(served) == ["/", "/", "/a", "/b"]
+
+
+def test_a_refresh_that_was_stopped_goes_on_as_a_refresh(web, job):
+    site = pages.serve(web, TREE)
+    job.crawl(site, NO_ANALYSIS, depth=9)
+    job.crawl(site, NO_ANALYSIS | {"CLOSESPIDER_PAGECOUNT_PER_HOST": 2}, depth=9, refresh=True)
+    first = site.targets
+    job.crawl(site, NO_ANALYSIS, depth=9)
+    assert sorted(first + site.targets) == sorted(TREE)
+
+
+def test_what_was_taken_for_a_trap_is_followed_when_told_to(web, job):
+    deep = "/a/b" * 8 + "/"
+    site = pages.serve(web, {"/": ["/1"], "/1": [deep], deep: []})
+    job.crawl(site, NO_ANALYSIS)
+    assert job.record(site.url(deep)).reason == "trap"
+    job.crawl(site, NO_ANALYSIS, trap_patience=0)
+    assert site.targets == ["/", deep]
+
+
+class PublicSite:
+    """Stands for a site on the internet, so that nothing is sent there."""
+
+    def process_request(self, request):
+        if request.url.startswith("http://public.test/"):
+            status, headers, body = self.answers.get(request.url, (404, {}, ""))
+            address = ip_address("93.184.216.34")
+            return HtmlResponse(request.url, status, headers, body.encode(), ip_address=address)
+        return None
+
+
+@pytest.mark.parametrize("depth", [None, 3])
+@pytest.mark.parametrize("how", ["link", "redirect"])
+def test_a_public_page_never_leads_to_a_private_address_later(web, job, how, depth):
+    private = pages.serve(web, {"/": []})
+    inside = f"http://inside.test:{private.port}/"
+    answer = (
+        (302, {"Location": inside}, "") if how == "redirect" else (200, {}, article("", inside))
+    )
+    public = type("Public", (PublicSite,), {"answers": {"http://public.test/": answer}})
+    settings = {"DOWNLOADER_MIDDLEWARES": {public: 999}, "DNS_LOOKUP": lambda host: ["127.0.0.1"]}
+    for scope in ("host", "web", "web"):
+        public.answers = public.answers if scope == "host" else {}
+        job.crawl(
+            private, NO_ANALYSIS | settings, seeds="http://public.test/", scope=scope, depth=depth
+        )
+        assert private.hits == []
+    assert job.record(inside).reason == "address"

@@ -1,13 +1,16 @@
-"""A user's spider, stopped in every way, ends with each item exactly once."""
+"""A crawl, stopped in every way, ends with each item exactly once. `chaos` does many more."""
 
 import os
-import random
+import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
 from tests.resume import trial
+from tests.resume.chaos import Chaos, build_full_disk
+from tests.resume.scenarios import ByLevels, Streaming, UsersSpider
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
 
@@ -17,14 +20,16 @@ def finish(site, folder):
     assert done.returncode == 0, done.stderr.decode()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_kills_at_random_moments(web, tmp_path, seed):
-    site, rng = trial.serve(web), random.Random(seed)
-    for _ in range(4):
-        requests, pause = rng.randint(1, 60), rng.random() * 0.03
-        trial.interrupt(trial.command(site), tmp_path, site, requests, pause=pause)
-    finish(site, tmp_path)
-    trial.assert_whole(tmp_path)
+@pytest.mark.parametrize("scenario", [UsersSpider, Streaming, ByLevels])
+def test_kills_at_random_moments(web, tmp_path, scenario):
+    chaos = Chaos(scenario(web), tmp_path, seed=0)
+    assert chaos.kill(3, ("crawling", "crawling", "closing")) >= 2
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc")
+def test_writes_that_fail(web, tmp_path):
+    chaos = Chaos(UsersSpider(web), tmp_path, 0, build_full_disk(tmp_path))
+    assert chaos.fail("sync ./job/segments/*/journal.jsonl", [2, 0]) == 2
 
 
 @posix

@@ -17,8 +17,6 @@ FEEDS = ["-o", "a.jsonl", "-O", "b.json", "-o", "c.csv", "-o", "d.xml"]
 
 
 def serve(web):
-    failed_once = set()
-
     def answer(hit):
         time.sleep(0.005)
         _, kind, *rest = hit.target.split("/")
@@ -27,8 +25,7 @@ def serve(web):
         number = int(rest[0])
         if kind == "moved":
             return redirect(f"/landed/{number}")
-        if kind == "flaky" and number not in failed_once:
-            failed_once.add(number)
+        if kind == "flaky" and site.targets.count(hit.target) == 1:
             return reply("", status=500)
         if kind != "tree":
             return page()
@@ -36,7 +33,8 @@ def serve(web):
         links += [f"/{('moved', 'flaky', 'lambda')[number % 3]}/{number}", "/tree/0"]
         return page("", *links, text=hit.headers.get("cookie"))
 
-    return web.site({}, answer)
+    site = web.site({}, answer)
+    return site
 
 
 def command(site):
