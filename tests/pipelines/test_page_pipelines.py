@@ -151,7 +151,7 @@ def test_a_dictionary_lives_with_the_crawl_and_can_be_changed(tmp_path):
 
 
 def test_a_site_is_indexed_without_its_source_and_extracted_again_from_the_archive(web, tmp_path):
-    extra = f'<p class="ad">Buy snake oil. {prose(3, 40)}</p><a href="/a.txt">notes</a>'
+    extra = f'<p class="second">A snake sheds. {prose(3, 40)}</p><a href="/a.txt">notes</a>'
     site = web.site(
         {
             "/": reply(article("Home", prose(1), f'{extra}<a href="/bad.pdf">report</a>')),
@@ -166,9 +166,9 @@ def test_a_site_is_indexed_without_its_source_and_extracted_again_from_the_archi
     assert [item.keys() & {"html", "body"} for item in result.items] == [set(), set()]
     journal = b"".join(file.read_bytes() for file in tmp_path.glob("segments/*/journal.jsonl"))
     assert b"<article>" not in journal
-    assert journal.count(b"Buy snake oil") == 1
+    assert journal.count(b"A snake sheds") == 1
 
-    selectors = json.dumps({"127.0.0.1": {"drop": ".ad"}, "other.example": {"drop": "p"}})
+    selectors = json.dumps({"127.0.0.1": {"drop": ".second"}, "other.example": {"drop": "p"}})
     again = "index", tmp_path, "--from-archive"
     assert "changed: 1" in nephila_command(*again, "-s", f"EXTRACT_SELECTORS={selectors}").stderr
     assert [found(tmp_path, word) for word in ("snake", prose(1).split()[0])] == [[], ["/"]]
