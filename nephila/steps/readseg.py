@@ -22,7 +22,7 @@ from nephila.store.warc import Archive
 
 _PARTS = ("fetchlist", "fetch", "headers", "content", "outlinks", "metadata", "text")
 _METADATA = ("title", "language", "description", "published_at", "canonical", "keywords", "digest")
-_FETCH = ("outcome", "status", "reason", "detail", "body_digest")
+_FETCH = ("outcome", "status", "reason", "detail")
 _ATTEMPT = b'{"attempt":'
 _OF_A_VISIT = (_ATTEMPT, b'{"links":', b'{"page":', b'{"unreadable":')
 _SCRATCH = """
