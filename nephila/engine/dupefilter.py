@@ -41,7 +41,7 @@ class RFPDupeFilter(BaseDupeFilter):
     # For subclasses, which often leave out this constructor or look at these.
     debug = False
     file = None
-    fingerprinter: Any = RequestFingerprinter()
+    fingerprinter = RequestFingerprinter()
     logdupes = True
     logger = logger
 

@@ -100,7 +100,7 @@ def fetching_by_hand(
     members = {"start": start, "name": getattr(spider_class, "name", "default")}
     crawler = Crawler(type(spider_class.__name__, (spider_class,), members), settings)
     limits = {name: 0 for name in crawler.settings if name.startswith("CLOSESPIDER_")}
-    outputs = {"FEEDS": {}, "FEED_URI": None, "ITEM_PIPELINES": {}, "JOBDIR": None}
+    outputs: dict[str, Any] = {"FEEDS": {}, "FEED_URI": None, "ITEM_PIPELINES": {}, "JOBDIR": None}
     crawler.settings.update(limits | outputs, sys.maxsize)
     running = reactors.submit(crawler.crawl_async())
     try:

@@ -58,8 +58,9 @@ def outcome(expression, names):
     try:
         return repr(eval(expression, names))
     except Exception as error:
-        public = (kind.__name__ for kind in type(error).__mro__ if kind.__name__[0] != "_")
-        return f"raises {next(public)}"
+        inner = re.compile(r"(scrapy|nephila)\.(?!exceptions)")
+        public = (kind for kind in type(error).__mro__ if not inner.match(kind.__module__))
+        return f"raises {next(public).__name__}"
 
 
 if __name__ == "__main__":
