@@ -7,6 +7,7 @@ Linux and nginx, and runs in a network namespace that has only loopback.
 import argparse
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -102,6 +103,7 @@ def main() -> None:
     options = parse_options()
     sites.build(options.sites)
     leave_the_network()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill cleans up too
     compile_bytecode(options.peers)
     # Beside the sites, because the system's temporary folder may be in memory.
     scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=options.sites))

@@ -32,8 +32,9 @@ def hosts(bench: Bench) -> None:
         pages = _require_pages(hits, count * PAGES_A_HOST)
         if (gap := _shortest_gap(hits)) < DELAY - CLOCK_ERROR:
             raise Failed(f"a host was asked twice within {gap:.3f} s")
-        steady = pages[len(pages) // 5 : -len(pages) // 5]
-        rate = (len(steady) - 1) / (steady[-1].at - steady[0].at)
+        begin, end = pages[len(pages) // 5].at, pages[-len(pages) // 5].at
+        seconds = int(end - begin)  # whole delays, since hosts may be asked in bursts
+        rate = sum(begin <= hit.at < begin + seconds for hit in pages) / seconds
         return cost.figures(pages=len(pages), rate=rate, gap=gap)
 
     ours = bench.compare(f"{count:,} hosts", Entrant(NEPHILA, run, is_slow=True))[NEPHILA]
