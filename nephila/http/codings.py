@@ -1,7 +1,7 @@
 """Content codings, undone as tolerantly as browsers do and within a size limit.
 
-Checksums and whatever follows a stream are ignored, and a stream that stops early gives what it
-holds. Output is made a step at a time, so a small body cannot fill memory before it is refused.
+Checksums and whatever follows a stream are ignored. Output is made a step at a time, so a small
+body cannot fill memory before it is refused.
 """
 
 from __future__ import annotations
@@ -18,11 +18,16 @@ _OUTPUT_STEP = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _GZIP_CRC, _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 2, 4, 8, 16
 _GZIP_TRAILER_SIZE = 8
+_FLUSH_MARK = b"\0\0\xff\xff"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 class TooLarge(Exception):
     """The decoded body would pass the limit."""
+
+
+class CutShort(ValueError):
+    """The stream stops early."""
 
 
 class _Output:
@@ -35,23 +40,31 @@ class _Output:
             raise TooLarge(f"the body expands to more than {self._limit} bytes")
         self.buffer.write(data)
 
-    def cut_short(self) -> None:
+    def cut_short(self) -> ValueError:
         if not self.buffer.tell():
-            raise ValueError("the compressed data ends before any of the content")
+            return ValueError("the compressed data ends before any of the content")
+        return CutShort(f"the compressed data breaks off after {self.buffer.tell()} bytes")
 
 
 def is_known(coding: bytes) -> bool:
     return coding.strip().lower() in _DECODERS
 
 
-def decode(body: bytes, coding: bytes, limit: int) -> bytes:
-    """Undo one coding. Raise TooLarge past `limit` bytes (0 for none), ValueError if corrupt."""
+def decode(body: bytes, coding: bytes, limit: int, *, whole: bool = False) -> bytes:
+    """Undo one coding. Raise TooLarge past `limit` bytes (0 for none), ValueError if corrupt.
+
+    A stream that stops early gives what it holds, or with `whole` raises CutShort.
+    """
     decoder = _DECODERS.get(coding.strip().lower())
     if decoder is None:
         raise ValueError(f"unknown content coding {coding!r}")
     output = _Output(limit)
-    if body:
-        decoder(body, output)
+    try:
+        if body:
+            decoder(body, output)
+    except CutShort:
+        if whole:
+            raise
     return output.buffer.getvalue()
 
 
@@ -90,7 +103,8 @@ def _inflate(body: bytes, start: int, output: _Output) -> int:
                 return end - len(inflater.unused_data)
     except isal_zlib.error as error:  # type: ignore[misc]
         raise ValueError(f"the deflate data is corrupt ({error})") from None
-    output.cut_short()
+    if not body.endswith(_FLUSH_MARK):  # scripts flush their last output and then just exit
+        raise output.cut_short()
     return len(body)
 
 
@@ -150,8 +164,7 @@ def _brotli_pieces(pieces: Iterator[tuple[memoryview, int]], output: _Output) ->
             return end - len(piece)
         if decoder.is_finished():
             return None
-    output.cut_short()
-    return None
+    raise output.cut_short()
 
 
 def _zstd_frame(body: bytes, start: int, output: _Output) -> int:
@@ -170,8 +183,7 @@ def _zstd_frame(body: bytes, start: int, output: _Output) -> int:
                 return end - len(decoder.unused_data)
     except zstd.ZstdError as error:
         raise ValueError(f"the zstd data is corrupt ({error})") from None
-    output.cut_short()
-    return len(body)
+    raise output.cut_short()
 
 
 _DECODERS: dict[bytes, Callable[[bytes, _Output], None]] = {

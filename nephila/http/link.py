@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 
 class Link:
     """An absolute URL, with its anchor text and whether `rel` says nofollow."""
@@ -30,3 +32,29 @@ class Link:
             f"Link(url={self.url!r}, text={self.text!r}, "
             f"fragment={self.fragment!r}, nofollow={self.nofollow!r})"
         )
+
+
+class NotALink(ValueError):
+    """A selector has no URL to follow."""
+
+
+def href_of(link: Any) -> str:
+    """The URL as written in a Link, or in a selector of an anchor or of an attribute."""
+    if isinstance(link, Link):
+        return link.url
+    root = getattr(link, "root", link)
+    if isinstance(root, str):
+        return root.strip(" \t\n\r\f")
+    if link is None:
+        raise ValueError("url can't be None")
+    if root is link:
+        if isinstance(link, list):
+            raise ValueError("SelectorList is not supported: use follow_all, or take one with [0]")
+        raise TypeError(f"url must be a str, Link or Selector, got {type(link).__name__}")
+    tag = getattr(root, "tag", type(root).__name__)
+    if tag not in ("a", "link"):
+        raise NotALink(f"Only <a> and <link> elements can be followed, got <{tag}>")
+    href: str | None = root.get("href")
+    if href is None:
+        raise NotALink(f"The <{tag}> element has no href attribute")
+    return href

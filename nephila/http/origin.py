@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import TYPE_CHECKING
 
 from nephila.http.urls import split_url
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Address = IPv4Address | IPv6Address
 _NAT64 = IPv6Network("64:ff9b::/96")
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
+_PROTOCOL_USE = IPv4Network("192.0.0.0/24")  # older Pythons count most of it as global
 
 
 class Origin(IntEnum):
@@ -29,7 +31,9 @@ def is_public(address: Address) -> bool:
     if isinstance(address, IPv6Address):
         translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address
-    return address.is_global and not address.is_multicast
+    if isinstance(address, IPv6Address) and address not in _GLOBAL_UNICAST:
+        return False  # `is_global` lets through site-local and reserved ranges
+    return address.is_global and not address.is_multicast and address not in _PROTOCOL_USE
 
 
 def names_private_address(host: str) -> bool:

@@ -15,7 +15,7 @@ from nephila.components import load_object
 from nephila.exceptions import NotSupported
 from nephila.http.headers import Headers, HeadersLike
 from nephila.http.joining import Base
-from nephila.http.link import Link
+from nephila.http.link import Link, NotALink, href_of
 from nephila.http.request import Callback, Cookies, Request
 from nephila.http.urls import is_plain, query_encoding, redact
 from nephila.utils import global_object_name
@@ -176,7 +176,7 @@ class Response:
         flags: list[str] | None = None,
     ) -> Request:
         """A request for a link on this page: a URL, a Link, or a selector of an anchor or href."""
-        href = url if type(url) is str else _href_of(url)
+        href = url if type(url) is str else href_of(url)
         base = self._base or self.base
         usual = encoding is None and not (meta and meta.get("verbatim_url"))
         # An unusable link takes the second way too, where Request says what is wrong with it.
@@ -207,36 +207,11 @@ class Response:
         resolve = self.base.resolve
         for url in urls:
             try:
-                href = url if type(url) is str else _href_of(url)
-            except _NotALink:
+                href = url if type(url) is str else href_of(url)
+            except NotALink:
                 continue
             if resolve(href):
                 yield href
-
-
-class _NotALink(ValueError):
-    """A selector has no URL to follow."""
-
-
-def _href_of(link: Any) -> str:
-    if isinstance(link, Link):
-        return link.url
-    root = getattr(link, "root", link)
-    if isinstance(root, str):
-        return root.strip(" \t\n\r\f")
-    if link is None:
-        raise ValueError("url can't be None")
-    if root is link:
-        if isinstance(link, list):
-            raise ValueError("SelectorList is not supported: use follow_all, or take one with [0]")
-        raise TypeError(f"url must be a str, Link or Selector, got {type(link).__name__}")
-    tag = getattr(root, "tag", type(root).__name__)
-    if tag not in ("a", "link"):
-        raise _NotALink(f"Only <a> and <link> elements can be followed, got <{tag}>")
-    href: str | None = root.get("href")
-    if href is None:
-        raise _NotALink(f"The <{tag}> element has no href attribute")
-    return href
 
 
 class TextResponse(Response):
@@ -265,7 +240,8 @@ class TextResponse(Response):
             if self._encoding:
                 label = f"text/html; charset={self._encoding}"
             else:
-                label = (self._headers.get(b"Content-Type") or b"").decode("latin-1")
+                # Of several, the last that names a charset counts.
+                label = b";".join(self._headers.getlist(b"Content-Type")[::-1]).decode("latin-1")
             self._decoded = html_to_unicode(label, self.body, url=self._url)
         return self._decoded
 
@@ -346,8 +322,11 @@ def get_meta_refresh(
     """The delay in seconds and the absolute URL of the page's meta refresh."""
     from w3lib import html
 
-    encoding = query_encoding(response.encoding)
-    return html.get_meta_refresh(response.text, response.url, encoding, ignore_tags)
+    base = response.base
+    try:
+        return html.get_meta_refresh(response.text, base.url, base.encoding, ignore_tags)
+    except ValueError:
+        return None, None
 
 
 def response_status_message(status: bytes | float | str) -> str:

@@ -15,6 +15,7 @@ Kind = type[Response]
 
 _SNIFFED_BYTES = 5000
 _HTML_START = re.compile(rb"<!doctype html|<html\s")
+_PACKING = re.compile(r"zip|deflate|compress|br|zstd|\bdc[bz]\b", re.IGNORECASE)
 _KINDS: dict[str, Kind] = {
     "text/html": HtmlResponse,
     "application/xhtml+xml": HtmlResponse,
@@ -57,7 +58,9 @@ class ResponseTypes:
     def from_content_type(
         self, content_type: str | bytes, content_encoding: bytes | None = None
     ) -> Kind:
-        return Response if content_encoding else _kind_of(content_type)
+        # Servers also put "none" or a charset there, which leaves the body as readable as it was.
+        is_packed = content_encoding and _PACKING.search(to_unicode(content_encoding, "latin-1"))
+        return Response if is_packed else _kind_of(content_type)
 
     def from_content_disposition(self, content_disposition: str | bytes) -> Kind:
         from email.message import Message

@@ -12,6 +12,8 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
+from w3lib.encoding import html_to_unicode
+
 from nephila.http import codings
 
 Entry = dict[str, Any]
@@ -20,8 +22,10 @@ MAX_FIELDS = 1000  # elements read in one entry
 _PIECE = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _LONGEST_REFERENCE = 12
-_STRAY_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#[0-9]{1,8}|#x[0-9a-fA-F]{1,8});)")
-_XML_START = re.compile(rb"<(?:\?xml\s|(?:\w{1,20}:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>])")
+_AMPERSAND = re.compile(rb"&(?!#[0-9]{1,8};|#x[0-9a-fA-F]{1,8};)(?:(amp|lt|gt|quot|apos);)?")
+_BY_NUMBER = {b"lt": b"&#60;", b"gt": b"&#62;", b"quot": b"&#34;", b"apos": b"&#39;"}
+_ROOT_START = re.compile(rb"<(?:\w{1,20}:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s/>]|<!--")
+_CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\n\r")
 _ROBOTS_LINE = re.compile(r"\s*sitemap\s*:\s*([^\s#]+)", re.IGNORECASE)
 # For each root element, the name of its entries.
 _ENTRY_OF = {
@@ -43,10 +47,10 @@ class Sitemap:
     TYPES = frozenset(_ENTRY_OF)
 
     def __init__(self, xmltext: str | bytes) -> None:
-        self._body, self._encoding = _without_bom(xmltext)
-        start = _XML_START.search(self._body, 0, _PIECE)
-        self._start = start.start() if start else 0
-        self._is_xml = bool(start) or self._body[:_PIECE].lstrip().startswith(b"<")
+        self._body = _as_utf8(xmltext)
+        start = _root_start(self._body)
+        self._start = start or 0
+        self._is_xml = start is not None or self._body[:_PIECE].lstrip().startswith(b"<")
         if self._is_xml:
             self.type = next((reader.root for reader in self._read() if reader.root), "")
         else:
@@ -70,14 +74,16 @@ class Sitemap:
         from lxml import etree  # type: ignore[import-untyped]
 
         reader: Any = _Reader()
+        # No entity is left to resolve, but with False lxml would not unescape attributes.
         parser = etree.XMLParser(
-            target=reader, encoding=self._encoding, recover=True, resolve_entities=False
+            target=reader, encoding="utf-8", recover=True, resolve_entities="internal"
         )
         with suppress(etree.XMLSyntaxError):
             for piece in xml_pieces(self._body, self._start):
                 parser.feed(piece)
                 yield reader
             parser.close()
+        reader.close()
         yield reader
 
 
@@ -88,6 +94,7 @@ class _Reader:
         self.root = ""
         self.entries: list[Entry] = []
         self._entry: Entry | None = None
+        self._entry_tag = ""
         self._depth = 0  # of the open element, below its entry
         self._fields = 0
         self._text = io.StringIO()
@@ -95,9 +102,11 @@ class _Reader:
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         name = _local_name(tag)
         self.root = self.root or name
+        if tag == self._entry_tag:
+            self.close()  # an unclosed tag in one entry must not swallow the rest
         if self._entry is None:
             if name == _ENTRY_OF.get(self.root):
-                self._entry, self._fields = {}, 0
+                self._entry, self._entry_tag, self._fields, self._depth = {}, tag, 0, 0
             return
         self._depth += 1
         if self._depth > 1:
@@ -120,11 +129,7 @@ class _Reader:
         if (entry := self._entry) is None:
             return
         if self._depth == 0:
-            if "loc" not in entry and entry.get("guid", "").startswith(("http://", "https://")):
-                entry["loc"] = entry["guid"]
-            if "loc" in entry:
-                self.entries.append(entry)
-            self._entry = None
+            self.close()
             return
         self._depth -= 1
         if self._depth == 0 and self._fields <= MAX_FIELDS:
@@ -135,29 +140,40 @@ class _Reader:
                 entry["loc"] = text
 
     def close(self) -> None:
-        pass
+        """End the open entry, if there is one."""
+        entry, self._entry = self._entry or {}, None
+        if "loc" not in entry and entry.get("guid", "").startswith(("http://", "https://")):
+            entry["loc"] = entry["guid"]
+        if "loc" in entry:
+            self.entries.append(entry)
 
 
 def _local_name(tag: str) -> str:
     return tag.rpartition("}")[2].rpartition(":")[2]
 
 
-def _without_bom(document: str | bytes) -> tuple[bytes, str | None]:
-    """The bytes, and their encoding if it is not for the XML declaration to say."""
-    from w3lib.encoding import read_bom
-
+def _as_utf8(document: str | bytes) -> bytes:
+    """Decoded as a page is, since libxml2 stops at a byte that does not fit the declaration."""
     if isinstance(document, bytes):
-        encoding, _ = read_bom(document)
-        if encoding is None:
-            return document, None
-        document = document.decode(encoding, "replace")
-    return document.removeprefix("\ufeff").encode("utf-8", "replace"), "utf-8"
+        _, document = html_to_unicode(None, document, default_encoding="utf-8")
+    return document.removeprefix("\ufeff").encode("utf-8", "replace").translate(None, _CONTROLS)
+
+
+def _root_start(body: bytes) -> int | None:
+    """Where the root element begins, past any DOCTYPE, comments and scripts' warnings."""
+    offset = 0
+    while found := _ROOT_START.search(body, offset, _PIECE):
+        if found[0] != b"<!--":
+            return found.start()
+        offset = body.find(b"-->", found.end()) + 1 or len(body)
+    return None
 
 
 def xml_pieces(body: bytes, start: int = 0) -> Iterator[bytes]:
     """The document in small pieces, with each `&` escaped unless XML itself defines it.
 
-    That mends the commonest fault of hand-made XML, and leaves no entity to expand.
+    That mends the commonest fault of hand-made XML, and leaves no entity to expand. XML's own
+    five are given by number, since libxml2 drops named ones once it has met any error.
     """
     while start < len(body):
         literal = body.startswith(b"<![CDATA[", start)
@@ -168,8 +184,12 @@ def xml_pieces(body: bytes, start: int = 0) -> Iterator[bytes]:
             if end < stop and (cut := body.find(b"&", end - _LONGEST_REFERENCE, end)) > 0:
                 end = body.rfind(b"&", cut, end)
             piece = body[start:end]
-            yield piece if literal else _STRAY_AMPERSAND.sub(b"&amp;", piece)
+            yield piece if literal else _AMPERSAND.sub(_by_number, piece)
             start = end
+
+
+def _by_number(reference: re.Match[bytes]) -> bytes:
+    return _BY_NUMBER.get(reference[1], b"&#38;")
 
 
 def unpacked(body: bytes, limit: int) -> bytes:

@@ -10,7 +10,6 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from nephila import exceptions
-from nephila.http.cookies import parse_date
 from nephila.http.response import response_status_message
 from nephila.middleware.base import BuiltFromSettings, web_parts
 from nephila.middleware.retry import is_final
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS = 0.25
+LONE_RETRY_SECONDS = 0.5
 URLS_TO_BLAME_SERVER = 3
 STEPS_FOR_PAGE_ERRORS = 7
 STEPS_BEFORE_GIVING_UP = 4
@@ -57,12 +57,21 @@ def patience(settings: Any) -> float:
 def retry_after(headers: Headers, now: float) -> float | None:
     """The seconds that Retry-After asks for. A date is read against the server's own clock."""
     value = (headers.get(b"Retry-After") or b"").decode("latin-1").strip()
-    if value.replace(".", "", 1).isdecimal():
-        return float(value)
-    if (date := parse_date(value)) is None:
+    if (first := value.partition(",")[0].strip()).replace(".", "", 1).isdecimal():
+        return float(first)
+    if (date := _moment(value)) is None:
         return None
-    server_now = parse_date((headers.get(b"Date") or b"").decode("latin-1"))
+    server_now = _moment((headers.get(b"Date") or b"").decode("latin-1"))
     return max(0.0, date - (now if server_now is None else server_now))
+
+
+def _moment(date: str) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz
+
+    try:
+        return mktime_tz(fields) if (fields := parsedate_tz(date)) else None
+    except (ValueError, OverflowError):
+        return None
 
 
 @dataclass
@@ -139,6 +148,7 @@ class BackoffMiddleware(BuiltFromSettings):
         self._max_pause = settings.getfloat("BACKOFF_MAX_DELAY")
         self._max_asked_wait = settings.getfloat("RETRY_AFTER_MAX_DELAY")
         self._patience = patience(settings)
+        self._retry_times = settings.getbool("RETRY_ENABLED") * settings.getint("RETRY_TIMES")
         self._streaks: dict[tuple[str, int] | None, Streak] = {}
 
     def process_request(self, request: Request, spider: Any = None) -> None:
@@ -164,6 +174,8 @@ class BackoffMiddleware(BuiltFromSettings):
         wait = retry_after(response.headers, time.time()) if response.status in (429, 503) else None
         wait = wait and min(wait, self._max_asked_wait)
         self._failed(request, trouble, response_status_message(response.status), wait)
+        if trouble is Trouble.DOWN and wait is None:
+            self._space_lone_retry(request)
         return response
 
     def process_exception(self, request: Request, exception: Exception, spider: Any = None) -> None:
@@ -171,6 +183,15 @@ class BackoffMiddleware(BuiltFromSettings):
         blamed = exceptions.DownloadTimeoutError if request.meta.get("proxy") else NO_ANSWER
         if isinstance(exception, blamed) and not is_final(exception):
             self._failed(request, Trouble.DOWN, type(exception).__name__, None)
+
+    def _space_lone_retry(self, request: Request) -> None:
+        """With nothing else queued, all retries would be spent within milliseconds."""
+        meta, host = request.meta, self.crawler.engine.host_of(request)
+        retries = meta.get("retry_times", 0)
+        if host.queue or meta.get("dont_retry"):
+            return
+        if retries < meta.get("max_retry_times", self._retry_times):
+            host.pause(min(LONE_RETRY_SECONDS * 2 ** min(retries, 32), self._max_pause))
 
     def _failed(self, request: Request, trouble: Trouble, cause: str, wait: float | None) -> None:
         if (server := _server(request)) is None:

@@ -5,7 +5,12 @@ from __future__ import annotations
 import logging
 from typing import Any, Self
 
-from nephila.exceptions import DownloadFailedError, NotConfigured, RequestRefused
+from nephila.exceptions import (
+    DownloadFailedError,
+    NotConfigured,
+    RequestRefused,
+    ResponseDataLossError,
+)
 from nephila.http import Request, Response, TextResponse, codings
 from nephila.http.responsetypes import responsetypes
 
@@ -37,10 +42,15 @@ class HttpCompressionMiddleware:
         listed = b",".join(response.headers.getlist(b"Content-Encoding")).lower().split(b",")
         applied = [name for part in listed if (name := part.strip()) not in (b"", b"identity")]
         try:
-            body, left = self._expand(request, response.body, applied)
+            body, left = self._expand(request, response, applied)
         except ValueError as error:
             if not 200 <= response.status < 300:
                 return response  # its status says more than its body could
+            if isinstance(error, codings.CutShort):
+                raise ResponseDataLossError(
+                    f"The body is incomplete: {error}. To get such responses as they are, set "
+                    "DOWNLOAD_FAIL_ON_DATALOSS to False"
+                ) from None
             raise DownloadFailedError(f"Cannot expand the compressed body: {error}") from None
         if left and not self._unknown_seen:
             self._unknown_seen = True
@@ -59,16 +69,17 @@ class HttpCompressionMiddleware:
         return response.replace(cls=cls, headers=headers, body=body, **changes)
 
     def _expand(
-        self, request: Request, body: bytes, applied: list[bytes]
+        self, request: Request, response: Response, applied: list[bytes]
     ) -> tuple[bytes, list[bytes]]:
         """Undo codings from the last to the first unknown one; return the body and those left."""
         if len(applied) > MAX_CODINGS:
             raise ValueError(f"more than {MAX_CODINGS} codings")
+        body, whole = response.body, self._must_be_whole(request, response)
         limit, left = self._size(request, "download_maxsize"), applied.copy()
         warn_size, packed_size = self._size(request, "download_warnsize"), len(body)
         while left and codings.is_known(left[-1]):
             try:
-                body = codings.decode(body, left.pop(), limit)
+                body = codings.decode(body, left.pop(), limit, whole=whole)
             except codings.TooLarge:
                 raise RequestRefused(
                     f"The body expands to more than {limit} bytes (DOWNLOAD_MAXSIZE)", "size"
@@ -76,6 +87,12 @@ class HttpCompressionMiddleware:
         if packed_size <= warn_size < len(body):
             logger.warning("%s expands to %d bytes, past DOWNLOAD_WARNSIZE", request, len(body))
         return body, left
+
+    def _must_be_whole(self, request: Request, response: Response) -> bool:
+        if response.status == 206 or "download_stopped" in response.flags:
+            return False
+        default = self.crawler.settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
+        return bool(request.meta.get("download_fail_on_dataloss", default))
 
     def _size(self, request: Request, name: str) -> int:
         default = getattr(self.crawler.spider, name, self.crawler.settings[name.upper()])

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 from functools import lru_cache
+from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote
 
@@ -96,6 +98,10 @@ def _system_proxies() -> dict[str, str]:
 
 
 def _is_bypassed(host: str, port: int) -> bool:
-    from urllib.request import proxy_bypass
+    from urllib.request import getproxies_environment, proxy_bypass
 
+    for entry in getproxies_environment().get("no", "").split(","):
+        with suppress(ValueError):  # urllib compares only names, not addresses and ranges
+            if ip_address(host) in ip_network(entry.strip().strip("[]"), strict=False):
+                return True
     return bool(proxy_bypass(f"{host}:{port}"))

@@ -11,6 +11,7 @@ from nephila.exceptions import RequestRefused
 from nephila.http import HtmlResponse, Request, Response
 from nephila.http.joining import Base
 from nephila.http.origin import origin_after
+from nephila.http.response import get_meta_refresh
 from nephila.http.urls import UrlParts, safe_url
 from nephila.middleware.base import CREDENTIAL_HEADERS, BuiltFromSettings, web_parts
 from nephila.middleware.httperror import is_asked_for
@@ -19,7 +20,7 @@ from nephila.middleware.referer import RefererMiddleware
 logger = logging.getLogger(__name__)
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
-REFRESH_SEARCH_CHARACTERS = 4096
+REFRESH_SEARCH_BYTES = 12 << 10  # and on to the end of the head
 _BODY_HEADERS = (
     b"Content-Type",
     b"Content-Length",
@@ -28,15 +29,21 @@ _BODY_HEADERS = (
     b"Content-Location",
 )
 _VISIBLE_ASCII = bytes(range(0x21, 0x7F))
+_REFRESH_TAG = re.compile(rb"http-equiv\s*+=[\s\"']*+refresh")
+_REFRESH_HEADER = re.compile(
+    rb"([0-9]{1,9})[0-9.]*+[;,\s]++(?:url\s*+=\s*+)?(?:([\"'])(.*?)(?:\2|$)|(.+))", re.IGNORECASE
+)
 
 
 def redirect_target(request: Request, response: Response) -> str | None:
     """The http or https URL that the response redirects to, if there is a usable one."""
     location = response.headers.get(b"Location") if response.status in REDIRECT_STATUSES else None
-    if not location:
-        return None
+    return _located(request, location) if location else None
+
+
+def _located(request: Request, location: bytes) -> str | None:
     # The bytes are escaped as they came, since only the server knows their charset.
-    reference = quote(location.strip(), safe=_VISIBLE_ASCII)
+    reference = quote(location.strip().replace(b"\t", b""), safe=_VISIBLE_ASCII)
     try:
         url = safe_url(Base(request.url).join(reference))
         written_host = urlsplit(url).hostname or ""
@@ -139,11 +146,11 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
     def process_response(
         self, request: Request, response: Response, spider: Any = None
     ) -> Request | Response:
-        if not isinstance(response, HtmlResponse) or not _mentions_refresh(response.body):
+        if not isinstance(response, HtmlResponse):
             return response
         if request.meta.get("dont_redirect") or request.method == "HEAD":
             return response
-        seconds, url = _refresh_near_top(response, self._ignore_tags)
+        seconds, url = self._refresh_of(request, response)
         if seconds is None or seconds >= self._maxdelay or not url or not web_parts(url):
             return response
         if _only_reloads(request, response, url):
@@ -154,24 +161,15 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
             referer.get_processed_request(redirected, response)
         return self._redirect(redirected, request, "meta refresh")
 
-
-def _refresh_near_top(
-    response: HtmlResponse, ignore_tags: list[str]
-) -> tuple[None, None] | tuple[float, str]:
-    from w3lib import html
-
-    top = response.text[:REFRESH_SEARCH_CHARACTERS]
-    try:
-        base = html.get_base_url(top, response.url, response.encoding)
-        return html.get_meta_refresh(top, base, response.encoding, {"script", *ignore_tags})
-    except ValueError:
+    def _refresh_of(
+        self, request: Request, response: HtmlResponse
+    ) -> tuple[float | None, str | None]:
+        if (header := response.headers.get(b"Refresh")) and (said := _REFRESH_HEADER.match(header)):
+            return int(said[1]), _located(request, said[3] or said[4] or b"")
+        body = response.body  # looking at bytes first spares nearly every page its decoding
+        if _REFRESH_TAG.search(body[: max(body.find(b"</head>"), REFRESH_SEARCH_BYTES)].lower()):
+            return get_meta_refresh(response, {"script", *self._ignore_tags})
         return None, None
-
-
-def _mentions_refresh(body: bytes) -> bool:
-    # Spares nearly every page its decoding. A Chinese character takes three bytes.
-    top = body[:REFRESH_SEARCH_CHARACTERS]
-    return b"refresh" in (top if top.isascii() else body[: 3 * len(top)]).lower()
 
 
 def _only_reloads(request: Request, response: Response, url: str) -> bool:

@@ -6,6 +6,7 @@ A site's file is loaded once, however many requests are waiting for it, and bind
 from __future__ import annotations
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable
 from typing import Any, Self
@@ -23,10 +24,20 @@ from nephila.middleware.base import web_parts
 from nephila.middleware.proxy import share_proxy
 from nephila.middleware.redirect import redirect_target, request_after
 from nephila.middleware.retry import mark_final
-from nephila.middleware.robots_rules import MAX_FILE_BYTES, Entry, Rules, RulesCache, Site
+from nephila.middleware.robots_rules import (
+    MAX_FILE_BYTES,
+    Entry,
+    Rules,
+    RulesCache,
+    Site,
+    outage_pause,
+)
 from nephila.settings import defaults
 
+logger = logging.getLogger(__name__)
+
 MAX_REDIRECTS = 10
+BUSY_WEIGHT = 16  # a server that answers is worth as much waiting as this many requests
 _RECEIVED = "_robots_bytes"  # meta: marks our own requests, and counts what has come for them
 _UNAVAILABLE = "robots-unavailable"
 _LIFT = "ROBOTSTXT_OBEY=False ignores it"
@@ -92,8 +103,6 @@ class RobotsTxtMiddleware:
     def _enforce(self, request: Request, parts: UrlParts, entry: Entry) -> None:
         if (rules := entry.rules) is None:
             assert entry.error is not None
-            if _may_pass(entry.error) and (wait := entry.refuse(time.monotonic(), self._patience)):
-                self.crawler.engine.host_of(request).pause(wait)
             raise entry.error.with_traceback(None)
         if not rules.size:
             return
@@ -123,7 +132,7 @@ class RobotsTxtMiddleware:
     async def _load(self, trigger: Request, parts: UrlParts) -> Entry:
         site, route = parts[:3], _route(trigger)
         try:
-            rules = await self._download(self._request_for_rules(trigger, parts))
+            rules = await self._download_patiently(trigger, parts)
         except Exception as error:
             mark_final(error)
             return self._cache.failed(site, error, route, time.monotonic())
@@ -135,6 +144,25 @@ class RobotsTxtMiddleware:
             signals.robots_parsed, robotparser=rules, request=trigger
         )
         return self._cache.loaded(site, rules, time.monotonic())
+
+    async def _download_patiently(self, trigger: Request, parts: UrlParts) -> Rules:
+        began_at, attempts = time.monotonic(), 0
+        while True:
+            try:
+                return await self._download(self._request_for_rules(trigger, parts))
+            except Exception as error:
+                is_busy = getattr(error, "reason", None) == _UNAVAILABLE
+                if self._cache.has_rules(parts[:3]) or not (
+                    is_busy or isinstance(error, NO_ANSWER)
+                ):
+                    raise
+                host, attempts = self.crawler.engine.host_of(trigger), attempts + 1
+                waiting = len(host.queue or ()) + (BUSY_WEIGHT if is_busy else 1)
+                elapsed = time.monotonic() - began_at
+                if not (pause := outage_pause(attempts, elapsed, waiting, self._patience)):
+                    raise
+                logger.info("No robots.txt from %s yet; asking again in %g s", parts.host, pause)
+                host.pause(pause)
 
     def _request_for_rules(self, trigger: Request, parts: UrlParts) -> Request:
         credentials = f"{parts.userinfo}@" if parts.userinfo else ""
@@ -195,10 +223,6 @@ class RobotsTxtMiddleware:
     def _stop_loading(self) -> None:
         for task in self._loading.values():
             task.cancel()
-
-
-def _may_pass(error: Exception) -> bool:
-    return isinstance(error, NO_ANSWER) or getattr(error, "reason", None) == _UNAVAILABLE
 
 
 def _route(request: Request) -> object:

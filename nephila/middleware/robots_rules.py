@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 500 * 1024
 RULES_SECONDS = 24 * 3600
 FAILURE_SECONDS = 60
-REFUSALS_PER_LOAD = 100
+SECONDS_PER_REQUEST = 0.25  # how much longer an outage is waited out for each queued request
 CACHE_BYTES = 32 << 20
 MAX_RULES_NAMED = 100
 _ENTRY_BYTES = 512
 _DISALLOW = re.compile(r"^[ \t]*+disallow[ \t]*+:[ \t]*+([^\s#]+)", re.IGNORECASE | re.MULTILINE)
+_AGENT = re.compile(
+    r"^([^\S\n]*+user[- ]?agent[^\S\n]*+:?)([^\n#/]++)[^\n]*", re.IGNORECASE | re.MULTILINE
+)
 
 Site = tuple[str, str, int]  # scheme, host, port
 
@@ -32,20 +35,22 @@ class Rules:
             # Half a line would be another rule than the one that was written.
             body = body[: max(body.rfind(end, 0, MAX_FILE_BYTES + 1) for end in b"\r\n") + 1]
         self.size = len(body)
-        self._text = _text(body) if body else ""
+        self._text = _AGENT.sub(r"\1\2", _text(body)) if body else ""  # names without versions
+        self._names = {name.strip().lower() for _, name in _AGENT.findall(self._text)}
         self._parsed = _parse(self._text) if body else None
         self._delays: dict[str, float] = {}
+        self._groups: dict[str, str] = {}
 
     @property
     def sitemaps(self) -> list[str]:
         return list(self._parsed.sitemaps) if self._parsed else []
 
     def allowed(self, url: str, user_agent: str) -> bool:
-        return self._parsed is None or self._parsed.can_fetch(url, user_agent)
+        return self._parsed is None or self._parsed.can_fetch(url, self._group(user_agent))
 
     def rule_against(self, url: str, user_agent: str) -> str | None:
         """The line that forbids a URL, unless the file has too many to try."""
-        rules = _disallow_lines(self._text, user_agent)
+        rules = _disallow_lines(self._text, self._group(user_agent))
         return next((line for line, alone in rules if not alone.can_fetch(url, user_agent)), None)
 
     def delay(self, user_agent: str) -> float:
@@ -53,10 +58,20 @@ class Rules:
         if self._parsed is None:
             return 0.0
         if user_agent not in self._delays:
-            rate = self._parsed.request_rate(user_agent)
+            group = self._group(user_agent)
+            rate = self._parsed.request_rate(group)
             by_rate = rate.seconds / rate.requests if rate and rate.requests > 0 else 0.0
-            self._delays = {user_agent: max(self._parsed.crawl_delay(user_agent) or 0.0, by_rate)}
+            self._delays = {user_agent: max(self._parsed.crawl_delay(group) or 0.0, by_rate)}
         return self._delays[user_agent]
+
+    def _group(self, user_agent: str) -> str:
+        """The longest name that is whole in the agent. Protego would take part of a word too."""
+        if user_agent not in self._groups:
+            agent = user_agent.lower()
+            found = (name for name in self._names if name and name in agent)
+            whole = (n for n in found if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z])", agent))
+            self._groups = {user_agent: max(sorted(whole), key=len, default="*")}
+        return self._groups[user_agent]
 
 
 def _parse(text: str) -> Protego:
@@ -83,9 +98,9 @@ def _text(body: bytes) -> str:
 
     encoding, mark = read_bom(body)
     if encoding and mark and encoding != "utf-8":
-        return body[len(mark) :].decode(encoding, "replace")
+        body = body[len(mark) :].decode(encoding, "replace").encode()
     # URLs match octet by octet, so bytes that are not UTF-8 are escaped as a URL would have them.
-    text = body.decode("utf-8-sig", "surrogateescape")
+    text = body.replace(b"\r", b"\n").decode("utf-8-sig", "surrogateescape")
     return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
 
 
@@ -97,24 +112,19 @@ class Entry:
     expires_at: float
     error: Exception | None = None
     route: object = None
-    failing_since: float = 0.0
-    failures: int = 0  # loads in a row
-    refusals: int = 0  # requests refused since the last of them
 
     @property
     def size(self) -> int:
         return _ENTRY_BYTES + (self.rules.size if self.rules else 0)
 
-    def refuse(self, now: float, patience: float) -> float:
-        """Count a request lost to the error; return the seconds to wait before loading again.
 
-        A few requests fail at once, but a short outage must not empty a long queue.
-        """
-        self.refusals += 1
-        if self.refusals < REFUSALS_PER_LOAD or now - self.failing_since >= patience:
-            return 0.0
-        self.expires_at = now
-        return min(2.0 ** min(self.failures - 1, 32), FAILURE_SECONDS)
+def outage_pause(attempts: int, elapsed: float, waiting: int, patience: float) -> float:
+    """The seconds until another attempt to load the rules, or 0 to refuse the waiting requests.
+
+    A dead site with one request fails at once, but a short outage must not empty a long queue.
+    """
+    pause = min(2.0 ** min(attempts - 1, 32), FAILURE_SECONDS)
+    return pause if elapsed + pause <= min(waiting * SECONDS_PER_REQUEST, patience) else 0.0
 
 
 class RulesCache:
@@ -137,10 +147,12 @@ class RulesCache:
     def failed(self, site: Site, error: Exception, route: object, now: float) -> Entry:
         """Remember a failure briefly. Expired rules stay in force meanwhile (RFC 9309 2.4)."""
         former = self._entries.get(site)
-        entry = Entry(former.rules if former else None, now + FAILURE_SECONDS, error, route, now, 1)
-        if former and former.error:
-            entry.failing_since, entry.failures = former.failing_since, former.failures + 1
-        return self._put(site, entry)
+        rules = former.rules if former else None
+        return self._put(site, Entry(rules, now + FAILURE_SECONDS, error, route))
+
+    def has_rules(self, site: Site) -> bool:
+        """Whether there are any to fall back on, expired or not."""
+        return site in self._entries and self._entries[site].rules is not None
 
     def _put(self, site: Site, entry: Entry) -> Entry:
         if former := self._entries.pop(site, None):

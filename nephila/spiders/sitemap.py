@@ -58,7 +58,8 @@ class SitemapSpider(Spider):
                 yield request
 
     def _listed(self, response: Response) -> Iterator[tuple[str, Any]]:
-        if response.url.partition("?")[0].endswith("/robots.txt"):
+        earlier = response.meta.get("redirect_urls", ()) if response.request else ()
+        if any(url.partition("?")[0].endswith("/robots.txt") for url in (*earlier, response.url)):
             for url in sitemap_urls_from_robots(response.body, response.url):
                 yield url, self._parse_sitemap
             return

@@ -222,3 +222,9 @@ def test_status_message():
 def test_response_types(arguments, expected):
     arguments = arguments | {"headers": Headers(arguments.get("headers"))}
     assert responsetypes.from_args(**arguments) is expected
+
+
+@pytest.mark.parametrize("kinds", [("charset=big5", ""), ("charset=gbk", "charset=big5")])
+def test_the_last_content_type_with_a_charset_counts(kinds):
+    headers = {"Content-Type": [f"text/html; {kind}" for kind in kinds]}
+    assert HtmlResponse(URL, headers=headers, body="中".encode("big5")).text == "中"

@@ -19,6 +19,14 @@ FORMS = {
     "BOM": URLSET.encode("utf-8-sig"),
     "UTF-16": f'<?xml version="1.0" encoding="UTF-16"?>{URLSET}'.encode("utf-16"),
     "GBK": f'<?xml version="1.0" encoding="GBK"?>{URLSET}'.encode("gbk"),
+    "a wrong UTF-16 label": f'<?xml version="1.0" encoding="UTF-16"?>{URLSET}'.encode(),
+    "an unknown label": f'<?xml version="1.0" encoding="utf8x"?>{URLSET}'.encode(),
+    "GBK labelled GB2312": f'<?xml version="1.0" encoding="GB2312"?><!--镕-->{URLSET}'.encode(
+        "gbk"
+    ),
+    "bad bytes": URLSET.encode().replace(b"<url>", b"<url><note>\xff\x01</note>"),
+    "unclosed tags": URLSET.replace("</loc>", "</loc><note>a < b<br><br></note>").encode(),
+    "a root in a comment": f"<!-- not an <rss> feed -->{URLSET}".encode(),
     "bare ampersand": URLSET.replace("&amp;", "&").encode(),
     "character reference": URLSET.replace("&amp;", "&#x26;").encode(),
     "CDATA": URLSET.replace("http://a.test/?a=1&amp;b=2", f"<![CDATA[{URLS[1]}]]>").encode(),
@@ -118,3 +126,9 @@ def test_sitemaps_named_in_robots():
     text = "\ufeffSITEMAP: /a.xml # note\r\n sitemap :http://b/x\nSitemap:\nSitemap: http://[x\n"
     found = sitemap_urls_from_robots(text.encode(), "http://a/robots.txt")
     assert list(found) == ["http://a/a.xml", "http://b/x"]
+
+
+@pytest.mark.parametrize("ampersand", ["&", "&amp;", "&#38;"])
+def test_an_ampersand_in_an_attribute(ampersand):
+    feed = f'<feed><entry><link href="http://a.test/?a=1{ampersand}b=2"/></entry></feed>'
+    assert locations(feed) == [URLS[1]]

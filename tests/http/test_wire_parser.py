@@ -77,7 +77,7 @@ def test_header_lines(block, headers):
         (b"HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nhello", "close", False),
         (OK + b"\r\nhello", "close", False),
         (OK + b"Content-Length: -1\r\n\r\nhello", "close", False),
-        (OK + b"Content-Length: " + b"9" * 5000 + b"\r\n\r\nhello", "close", False),
+        (OK + b"Content-Length: " + b"9" * 5000 + b"\r\n\r\nhello", "error", False),
         (OK + b"Transfer-Encoding: identity\r\n" + HELLO, "itself", True),
         (CHUNKED + b"2\r\nhe\r\n3\r\nllo\r\n0\r\n\r\n", "itself", True),
         (CHUNKED + b"002 ;a=b\nhe\n3  \r\nllo\r\n00;c\r\nSum: 1\r\n\r\n", "itself", True),

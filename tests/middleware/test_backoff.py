@@ -27,6 +27,10 @@ def pauses(streak, trouble, count):
     [
         ({"Retry-After": " 120 "}, 120),
         ({"Retry-After": "1.5"}, 1.5),
+        ({"Retry-After": "2, 2"}, 2),
+        ({"Retry-After": "Mon, 01 Jan 2024 20:00:30 +0800"}, 30),
+        ({"Retry-After": "Monday, 01-Jan-24 12:00:30 GMT"}, 30),
+        ({"Retry-After": "Mon, 01 Jan 99999999999 12:00:30 GMT"}, None),
         ({"Retry-After": "Mon, 01 Jan 2024 12:00:30 GMT"}, 30),
         ({"Retry-After": "Mon, 01 Jan 2024 11:00:00 GMT"}, 0),
         ({"Retry-After": "Mon Jan 1 09:00:05 2024", "Date": "Mon, 01 Jan 2024 09:00:00 GMT"}, 5),
@@ -121,3 +125,10 @@ def test_a_dead_host_with_a_long_queue_is_given_up(web):
     assert len(result.errors) == 500
     assert len(site.hits) < 150
     assert "503 Service Unavailable (BACKOFF_GIVE_UP_AFTER)" in str(result.errors[0])
+
+
+def test_the_only_request_outlasts_a_moment_of_trouble(web):
+    site = web.site(other=in_turn(reply(status=503), reply(status=502), PAGE))
+    assert len(fetch(site.url()).responses) == 1
+    first, second = gaps(site.page_hits)
+    assert (first > 0.45, second > 0.95) == (True, True)

@@ -3,7 +3,7 @@ import zlib
 
 import pytest
 
-from nephila.exceptions import DownloadFailedError
+from nephila.exceptions import DownloadFailedError, ResponseDataLossError
 from nephila.http import HtmlResponse, Request
 from tests.middleware.fetching import fetch
 from tests.web import reply
@@ -51,3 +51,24 @@ def test_a_corrupt_body_is_an_error_but_does_not_hide_a_status(web):
     corrupt, missing = fetch(site.url("/200"), then=[site.url("/404")]).errors
     assert isinstance(corrupt, DownloadFailedError)
     assert missing.response.status == 404
+
+
+def test_a_stream_that_breaks_off_is_not_passed_as_a_whole_page(web):
+    cut = gzip.compress(HTML + bytes(range(256)))[:-100]
+    site = web.site(other=reply(cut, "Content-Encoding: gzip"))
+    assert [type(error) for error in fetch(site.url()).errors] == [ResponseDataLossError]
+    (response,) = fetch(site.url(), DOWNLOAD_FAIL_ON_DATALOSS=False).responses
+    assert response.body.startswith(HTML)
+
+
+def test_a_stream_that_was_flushed_but_never_ended_is_whole(web):
+    packer = zlib.compressobj(wbits=31)
+    body = packer.compress(HTML) + packer.flush(zlib.Z_SYNC_FLUSH)
+    site = web.site(other=reply(body, "Content-Encoding: gzip"))
+    assert [response.body for response in fetch(site.url()).responses] == [HTML]
+
+
+@pytest.mark.parametrize("label", ["identity", "none", "UTF-8"])
+def test_a_label_that_is_no_coding_leaves_the_page_html(web, label):
+    site = web.site(other=reply("<p>text", f"Content-Encoding: {label}"))
+    assert [type(response) for response in fetch(site.url()).responses] == [HtmlResponse]

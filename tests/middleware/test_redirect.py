@@ -183,3 +183,28 @@ def test_a_refresh_after_much_chinese_text(web):
 def test_a_page_that_sets_a_cookie_and_leads_to_itself(web, gate):
     site = web.site({"/": lambda hit: page("in") if "cookie" in hit.headers else gate})
     assert fetch(site.url()).responses[0].css("title::text").get() == "in"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        reply("", "Refresh: 0; url=/end"),
+        reply("", "Refresh: 1.5,URL = '/end'"),
+        reply("", "Refresh: 0;/end"),
+        reply(
+            f"<head><style>{' ' * 50_000}</style><meta http-equiv=refresh content='0;/end'></head>"
+        ),
+        redirect("/e\tnd"),
+        [b"HTTP/1.1 302 Found\r\nLocation: /end\r\nContent-Length: 50\r\n\r\ncut"],
+    ],
+    ids=["header", "quoted", "bare", "late tag", "tab", "cut body"],
+)
+def test_other_redirects_that_browsers_follow(web, answer):
+    site = web.site({"/": answer}, PAGE)
+    assert [response.url for response in fetch(site.url()).responses] == [site.url("/end")]
+
+
+@pytest.mark.parametrize("value", ["5", "500; url=/end", "0; url=file:///x", "soon", "0; url=/"])
+def test_a_refresh_header_that_leads_nowhere_leaves_the_page(web, value):
+    site = web.site(other=reply("", f"Refresh: {value}"))
+    assert (len(fetch(site.url()).responses), site.targets) == (1, ["/"])

@@ -158,3 +158,14 @@ def test_offsite_links_and_redirects_are_refused_unless_exempt(web):
     )
     assert sorted(away.targets) == ["/1", "/2"]
     assert (result.stats["offsite/filtered"], result.stats["offsite/domains"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("ranges", "direct"), [("a.test, 127.0.0.0/8", True), ("10.0.0.0/8,::1", False)]
+)
+def test_no_proxy_takes_address_ranges(web, monkeypatch, ranges, direct):
+    proxy, site = web.site({}, PAGE), web.site({}, PAGE)
+    monkeypatch.setenv("http_proxy", proxy.origin)
+    monkeypatch.setenv("no_proxy", ranges)
+    fetch(site.url())
+    assert (bool(site.hits), bool(proxy.hits)) == (direct, not direct)

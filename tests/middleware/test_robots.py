@@ -10,7 +10,7 @@ from nephila import exceptions
 from nephila.http import Request
 from nephila.middleware import robots_rules
 from nephila.middleware.robots import RobotsTxtMiddleware
-from nephila.middleware.robots_rules import MAX_FILE_BYTES, Rules, RulesCache
+from nephila.middleware.robots_rules import MAX_FILE_BYTES, Rules, RulesCache, outage_pause
 from nephila.spiders import Spider
 from tests.crawling import run
 from tests.middleware.fetching import closed_url, fetch, gaps, in_turn
@@ -104,26 +104,47 @@ def test_an_unavailable_file_allows_everything(web, answer):
 @pytest.mark.parametrize("status", [500, 503, 429])
 def test_a_server_error_forbids_everything_after_one_round_of_retries(web, status):
     site = web.site({"/robots.txt": reply(status=status)}, PAGE)
-    result = fetch(*(site.url(f"/{n}") for n in range(20)), BACKOFF_MAX_DELAY=0.01)
+    result = fetch(*(site.url(f"/{n}") for n in range(20)), BACKOFF_ENABLED=False)
     assert (robots_hits(site), site.targets) == (3, [])
     assert len(result.errors) == result.stats["refused/robots-unavailable"] == 20
     assert str(status) in str(result.errors[0])
 
 
-def test_a_short_outage_does_not_empty_a_long_queue(web):
-    site = web.site({"/robots.txt": in_turn(*[reply(status=503)] * 3, robots(PRIVATE))}, PAGE)
-    result = fetch(*(site.url(f"/{n}") for n in range(200)))
-    assert len(result.errors) == len(result.responses) == 100
+def test_a_short_outage_loses_no_request(web):
+    site = web.site({"/robots.txt": in_turn(*[reply(status=500)] * 3, robots(PRIVATE))}, PAGE)
+    fetch(site.url("/open"), site.url("/private"))
+    assert site.targets == ["/open"]
     assert gaps(site.hits)[2] > 0.9
 
 
-def test_a_long_outage_is_waited_out_for_five_minutes():
-    cache, now, waits = RulesCache(), 0, []
-    while not waits or waits[-1]:
-        entry = cache.failed(SITE, OSError(), None, now)
-        waits.append(sum(entry.refuse(now, patience=300) for _ in range(100)))
-        now += waits[-1]
-    assert waits == [1, 2, 4, 8, 16, 32, 60, 60, 60, 60, 0]
+@pytest.mark.parametrize(
+    ("waiting", "expected"),
+    [(1, [0]), (40, [1, 2, 4, 0]), (10_000, [1, 2, 4, 8, 16, 32, 60, 60, 60, 0])],
+)
+def test_the_longer_the_queue_the_longer_an_outage_is_waited_out(waiting, expected):
+    pauses = []
+    while not pauses or pauses[-1]:
+        pauses.append(outage_pause(len(pauses) + 1, sum(pauses), waiting, patience=300))
+    assert pauses == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "agent", "binds"),
+    [
+        ("NEPHILA/9.9", "Nephila/0.1", True),
+        ("Neph", "Nephila/0.1", False),
+        ("Nephila-images", "Nephila/0.1", False),
+        ("examplebot", "Mozilla/5.0 (compatible; ExampleBot/2.1)", True),
+        ("Example Bot", "Example Bot 2", True),
+        ("360Spider", "360Spider", True),
+    ],
+)
+def test_a_group_is_named_by_whole_words(name, agent, binds):
+    text = f"User-agent: {name}\r\nDisallow: /own\r\n\r\n{PRIVATE}"
+    allowed = [
+        Rules(text.encode()).allowed(f"http://a.test/{p}", agent) for p in ("own", "private")
+    ]
+    assert allowed == [not binds, binds]
 
 
 def test_a_passing_error_is_retried(web):
@@ -134,8 +155,8 @@ def test_a_passing_error_is_retried(web):
 
 def test_an_unreachable_host_gives_the_real_cause_and_retries_do_not_multiply(web):
     url = closed_url(web)
-    result = fetch(*(f"{url}{n}" for n in range(10)))
-    assert [type(e) for e in result.errors] == [exceptions.DownloadConnectionRefusedError] * 10
+    result = fetch(*(f"{url}{n}" for n in range(3)))
+    assert [type(e) for e in result.errors] == [exceptions.DownloadConnectionRefusedError] * 3
     assert (result.stats["downloader/request_count"], result.stats["retry/count"]) == (3, 2)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from nephila import SitemapSpider
 from tests.crawling import run
-from tests.web import page, reply
+from tests.web import page, redirect, reply
 
 
 def listing(site, *targets, root="urlset", entry="url"):
@@ -76,3 +76,10 @@ def test_running_again_reads_the_sitemaps_and_only_new_pages(site, tmp_path):
     for names in ("a", "ab"):
         site.routes["/map"] = reply(listing(site, *(f"/{name}" for name in names)))
         assert crawl(Pages, site, "/index", {"JOBDIR": tmp_path / "d"}) == [{"parse": names[-1]}]
+
+
+def test_a_robots_file_that_has_moved_is_still_read_as_one(site):
+    site.routes["/robots.txt"] = redirect("/rules.php")
+    site.routes["/rules.php"] = reply("Sitemap: /map", kind="text/plain")
+    site.routes["/map"] = reply(listing(site, "/one"), kind="text/html")
+    assert crawl(Pages, site, "/robots.txt") == [{"parse": "one"}]

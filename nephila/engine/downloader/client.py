@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from nephila.engine.downloader.dialer import Dialer, Route
-from nephila.engine.downloader.exchange import Exchange, Limits, NoAnswer
+from nephila.engine.downloader.exchange import Exchange, Limits, NoAnswer, timeout_error
 from nephila.engine.downloader.guard import AddressGuard
 from nephila.engine.downloader.pool import MAX_IDLE_PER_HOST, pool
 from nephila.engine.downloader.proxies import parse_proxy
-from nephila.exceptions import DownloadFailedError, DownloadTimeoutError
-from nephila.http.urls import redact, split_url
+from nephila.exceptions import DownloadFailedError
+from nephila.http.urls import split_url
 from nephila.http.wire import write_request
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ class HttpClient:
             async with asyncio.timeout_at(deadline):
                 return await self._dialer.dial(route)
         except TimeoutError:
-            raise _timeout_error("Connecting for", request, timeout) from None
+            raise timeout_error("Connecting for", request, timeout) from None
 
 
 def _endpoint(bind: Any) -> BindAddress:
@@ -124,11 +124,4 @@ def _endpoint(bind: Any) -> BindAddress:
 
 
 def _time_out(exchange: Exchange, request: Request, timeout: float) -> None:
-    exchange.end(_timeout_error("Getting", request, timeout))
-
-
-def _timeout_error(activity: str, request: Request, timeout: float) -> DownloadTimeoutError:
-    return DownloadTimeoutError(
-        f"{activity} {redact(request.url)} took longer than {timeout:g} s. To wait longer, raise "
-        "DOWNLOAD_TIMEOUT or the request's meta['download_timeout']"
-    )
+    exchange.end(timeout_error("Getting", request, timeout))

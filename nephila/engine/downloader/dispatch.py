@@ -11,6 +11,7 @@ from twisted.internet.defer import Deferred
 
 from nephila.awaiting import resolve
 from nephila.components import bind_hook, build_from_crawler, load_named
+from nephila.engine.downloader.exchange import timeout_error
 from nephila.engine.downloader.guard import AddressGuard, require_public_name, require_user_origin
 from nephila.engine.downloader.handler import BaseDownloadHandler, construct
 from nephila.exceptions import NotConfigured, UnsupportedURLSchemeError, UsageError
@@ -96,6 +97,7 @@ class Downloader:
         download_request = bind_hook(handler, "download_request", 1, self._crawler.spider)
         if download_request is None:
             raise UsageError(f"DOWNLOAD_HANDLERS: {name} has no download_request() method")
+        usual_timeout = self._crawler.settings.getfloat("DOWNLOAD_TIMEOUT")
 
         async def fetch(request: Request, on_sent: Callable[[], None]) -> Response:
             self._check_spelling(request)
@@ -103,7 +105,14 @@ class Downloader:
             pending = download_request(request)
             if isinstance(pending, Deferred):  # so that cancelling us cancels it
                 pending = pending.asFuture(asyncio.get_running_loop())
-            response = await resolve(pending)
+            timeout = float(request.meta.get("download_timeout") or usual_timeout)
+            try:
+                async with asyncio.timeout(timeout or None) as limit:
+                    response = await resolve(pending)
+            except TimeoutError:
+                if not limit.expired():
+                    raise
+                raise timeout_error("Getting", request, timeout) from None
             if not isinstance(response, Response):
                 raise TypeError(f"{name}.download_request() gave {response!r}, not a Response")
             return response

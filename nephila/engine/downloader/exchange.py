@@ -11,6 +11,7 @@ from nephila.engine.downloader.body import Body
 from nephila.exceptions import (
     DownloadCancelledError,
     DownloadFailedError,
+    DownloadTimeoutError,
     ResponseDataLossError,
     StopDownload,
 )
@@ -120,14 +121,14 @@ class Exchange:
         url = redact(self._request.url)
         if self.parser.head is None:
             self.end(NoAnswer(f"No usable response from {url}: {error}"))
-        elif self._limits.fail_on_dataloss:
+        elif self._limits.fail_on_dataloss and not 300 <= self.parser.head.status < 400:
             self.end(
                 ResponseDataLossError(
                     f"{url} broke off after {self.body.size} bytes: {error}. To get such responses "
                     "as they are, set DOWNLOAD_FAIL_ON_DATALOSS to False"
                 )
             )
-        else:
+        else:  # a redirect has said all that it has to in its head
             self._flags = ["dataloss"]
             self.end()
 
@@ -165,3 +166,10 @@ class Exchange:
             f"{redact(self._request.url)} {finding} over the limit of {self._limits.max_size} "
             "bytes. To get it, raise DOWNLOAD_MAXSIZE or the request's meta['download_maxsize']"
         )
+
+
+def timeout_error(activity: str, request: Request, timeout: float) -> DownloadTimeoutError:
+    return DownloadTimeoutError(
+        f"{activity} {redact(request.url)} took longer than {timeout:g} s. To wait longer, raise "
+        "DOWNLOAD_TIMEOUT or the request's meta['download_timeout']"
+    )

@@ -11,6 +11,7 @@ from nephila.exceptions import CertificateError, DownloadFailedError, UsageError
 
 _RECORD_SIZE = 16_384  # the most that one record holds, so one read empties it
 _LEGACY_SERVER_CONNECT = 0x4  # named in `ssl` from Python 3.12
+_ISSUER_UNKNOWN = 20  # OpenSSL's code
 _PEM_CERTIFICATE = re.compile(
     rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL
 )
@@ -80,9 +81,12 @@ class TlsLayer:
         except ssl.SSLWantReadError:
             return False
         except ssl.SSLCertVerificationError as error:
+            reason = error.verify_message.rstrip(".")
+            if error.verify_code == _ISSUER_UNKNOWN:
+                reason += " (the server may leave out its intermediate, which browsers fetch)"
             raise CertificateError(
                 f"The certificate of {self._host} cannot be trusted: "
-                f"{error.verify_message.rstrip('.')}. Give its issuer's certificate in "
+                f"{reason}. Give its issuer's certificate in "
                 "DOWNLOAD_CA_FILE, or set DOWNLOAD_VERIFY_CERTIFICATES to False to accept any"
             ) from None
         except ssl.SSLError as error:

@@ -68,8 +68,9 @@ def _agreed_length(values: list[bytes]) -> int | None:
     length = None
     for value in values:
         digits = value.strip()
-        if not digits.isdigit() or len(digits) > _MAX_LENGTH_DIGITS:
+        if not digits.isdigit():
             continue
+        digits = digits.lstrip(b"0")[:_MAX_LENGTH_DIGITS] or b"0"  # more is past any limit
         if length is not None and length != int(digits):
             raise WireError("it has Content-Length headers that differ")
         length = int(digits)

@@ -5,7 +5,13 @@ from twisted.internet.defer import Deferred, inlineCallbacks, succeed
 
 from nephila.engine.downloader.handler import BaseDownloadHandler
 from nephila.engine.downloader.http import HttpHandler
-from nephila.exceptions import NotConfigured, RequestRefused, UnsupportedURLSchemeError, UsageError
+from nephila.exceptions import (
+    DownloadTimeoutError,
+    NotConfigured,
+    RequestRefused,
+    UnsupportedURLSchemeError,
+    UsageError,
+)
 from nephila.http import HtmlResponse, Response
 from nephila.http.origin import Origin
 from tests.crawling import on_reactor
@@ -198,3 +204,14 @@ def test_files(client, tmp_path):
 )
 def test_data_urls(client, url, text):
     assert client.get(url, origin=Origin.PUBLIC_PAGE).text == text
+
+
+@pytest.mark.parametrize("never", [Deferred, lambda: asyncio.sleep(60)])
+def test_the_timeout_binds_a_handler_of_the_users_own(make_client, never):
+    class Stuck:
+        def download_request(self, request):
+            return never()
+
+    client = make_client(DOWNLOAD_HANDLERS={"note": Stuck}, DOWNLOAD_TIMEOUT=0.05)
+    with pytest.raises(DownloadTimeoutError, match="DOWNLOAD_TIMEOUT"):
+        client.get("note://a")
