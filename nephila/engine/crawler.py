@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import inspect
 import logging
 import pprint
 import re
@@ -296,7 +297,8 @@ class Crawler:
             self.note_failure(emptiness)
         if self._committer is not None:
             await self._committer.finish(self.is_complete)
-        stats.close_spider(spider=self.spider, reason=reason)
+        takes_spider = "spider" in inspect.signature(stats.close_spider).parameters
+        stats.close_spider(reason=reason, **{"spider": self.spider} if takes_spider else {})
         level = logging.INFO if self.settings.getbool("STATS_DUMP") else logging.DEBUG
         if logger.isEnabledFor(level):
             logger.log(level, "Stats:\n%s", pprint.pformat(stats.get_stats()))

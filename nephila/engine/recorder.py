@@ -11,6 +11,7 @@ from nephila.exceptions import IgnoreRequest
 from nephila.http import Request, Response
 from nephila.http.urls import normalize_url
 from nephila.store.events import Attempt, Found, Links
+from nephila.store.logins import leads_to_login
 from nephila.store.requests import request_key
 from nephila.store.stage import Staged
 from nephila.store.states import Outcome, UrlRecord, outcome_of_status
@@ -103,7 +104,8 @@ def _attempt_of(
             return None
         cause = result.meta.get("redirect_reasons", [None])[-1]
         status = cause if isinstance(cause, int) else None
-        return Attempt(url, Outcome.REDIRECT.value, now, status, detail=target, request=key)
+        reason = "login" if target and leads_to_login(url, target) else None
+        return Attempt(url, Outcome.REDIRECT.value, now, status, reason, target, request=key)
     if isinstance(result, IgnoreRequest):
         return _refusal_of(url, getattr(result, "reason", "ignored"), str(result), now)
     detail = _storable(f"{type(result).__name__}: {result}")

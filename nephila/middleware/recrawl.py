@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, Any, Self
 
 from nephila.exceptions import NotConfigured, RequestRefused
-from nephila.middleware.base import web_parts
 
 if TYPE_CHECKING:
     from nephila.http import Request, Response
     from nephila.store.states import UrlRecord
 
-_LOGIN_WORDS = (
-    r"log[-_]?[io]n|sign[-_]?[io]n|sso|o?auth2?|authenticate|authorize|passport|cas|saml2?"
-)
-_LOGIN = re.compile(rf"(?:^|[/._-])(?:{_LOGIN_WORDS}|denglu)(?:$|[/.;])", re.IGNORECASE)
 _VALIDATORS = (b"If-None-Match", b"If-Modified-Since")
 
 
@@ -46,12 +40,14 @@ class RecrawlMiddleware:
         self, request: Request, response: Response, spider: Any = None
     ) -> Response:
         location = response.headers.get(b"Location") if 300 <= response.status < 400 else None
-        if location and not is_login_page(request.url) and self._held(request):
+        if location and self._held(request):
+            from nephila.store.logins import leads_to_login
+
             try:
                 target = response.urljoin(location.decode("latin-1"))
             except ValueError:
                 return response
-            if is_login_page(target):
+            if leads_to_login(request.url, target):
                 message = "it now redirects to a login page, so the copy we hold stays"
                 raise RequestRefused(f"{message} (--cookies and --header log in)", "login")
         return response
@@ -64,10 +60,3 @@ class RecrawlMiddleware:
             return None
         record = find_url(self._crawler.engine.scheduler.db, request.url)
         return record if record is not None and record.digest else None
-
-
-def is_login_page(url: str) -> bool:
-    if (parts := web_parts(url)) is None:
-        return False
-    places = (parts.host.partition(".")[0], parts.target.partition("?")[0])
-    return any(map(_LOGIN.search, places))

@@ -18,6 +18,7 @@ NOT is_list AND depth < :levels AND score >= :cutoff AND (
         OR :refresh AND state <> 'refused'
         OR :retry_failed AND outcome = 'error'
         OR :retry_refused AND state = 'refused' AND reason NOT IN {FINAL_REFUSALS}
+        OR :retry_refused AND (reason = 'login' OR status IN (401, 403))
     )
 )
 """
@@ -36,7 +37,7 @@ class Wanted:
     takes_new: bool = True
     refresh: bool = False
     retry_failed: bool = False
-    retry_refused: bool = False
+    retry_refused: bool = False  # by robots.txt and the like, or for want of a login
     follows_traps: bool = False
 
 

@@ -15,8 +15,8 @@ from nephila.store.warc import Archive
 # An error page does not displace a page that was fetched before it.
 _NOTE = """
 INSERT INTO answers VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-SET position = excluded.position, status = excluded.status, location = excluded.location,
-    is_error = excluded.is_error
+SET position = coalesce(excluded.position, position), status = excluded.status,
+    location = excluded.location, is_error = excluded.is_error
 WHERE excluded.is_error <= is_error
 """
 
@@ -32,7 +32,9 @@ class Answers:
         self.is_empty = True
         for place, _, attempt in directory.journal.read("attempt"):
             position, location = None, None
-            if "offset" in attempt and not attempt.get("is_revisit"):
+            if attempt.get("is_revisit"):
+                pass  # the page is back as it was, whatever redirect came between
+            elif "offset" in attempt:
                 position = position_of(split_position(place)[0], attempt["offset"])
                 self.is_empty = False
             elif attempt["outcome"] != Outcome.REDIRECT or not (location := attempt.get("detail")):
@@ -46,10 +48,10 @@ class Answers:
     def to(self, request: Request) -> Response | None:
         query = "SELECT position, status, location FROM answers WHERE key = ?"
         row = self._db.execute(query, (request_key(request),)).fetchone()
-        if row is None:
+        if row is None or not (row[0] or row[2]):
             return None
         position, status, location = row
-        if position is None:
+        if location is not None:
             return Response(request.url, status or 302, {"Location": location})
         return self._archive.response(position).replace(url=request.url)
 

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from nephila import Request, SiteSpider
+from nephila import Request, SiteSpider, Spider
 from nephila.http import HtmlResponse
 from nephila.http.form import FormRequest
 from nephila.search import Searcher
@@ -291,3 +291,30 @@ def test_a_public_page_never_leads_to_a_private_address_later(web, job, how, dep
         )
         assert private.hits == []
     assert job.record(inside).reason == "address"
+
+
+def test_pages_that_wanted_a_login_are_asked_for_again_in_the_next_round(web, job):
+    site = pages.serve(web, {"/": ["/in"], "/in": ["/a", "/b"], "/a": [], "/b": [], "/login": []})
+    site.routes |= {"/a": redirect("/login"), "/b": reply("", status=401)}
+    job.crawl(site, NO_ANALYSIS)
+    del site.routes["/a"], site.routes["/b"]
+    job.crawl(site, NO_ANALYSIS)
+    assert sorted(site.targets) == ["/", "/a", "/b"]
+
+
+def test_a_replay_gives_a_page_that_came_back_after_a_redirect(web, job):
+    class Titles(Spider):
+        name = "titles"
+
+        def parse(self, response):
+            yield {"title": response.css("title::text").get()}
+
+    site = pages.serve(web, {"/": [], "/closed": []})
+    job.crawl(site, NO_ANALYSIS)
+    site.routes["/"] = redirect("/closed")
+    job.crawl(site, NO_ANALYSIS)
+    del site.routes["/"]
+    job.crawl(site, NO_ANALYSIS)
+    site.hits.clear()
+    items = run(Titles, {"REPLAY_DIR": job.folder}, start_urls=[site.url()]).items
+    assert (items, site.hits) == ([{"title": "Page /"}], [])

@@ -21,11 +21,13 @@ from tests.resume.scenarios import ByLevels, Streaming, UsersSpider, is_finished
 from tests.web import Web
 
 PATIENCE = 200
+MAX_FAULTS = 10
 MOMENTS = ("opening", "crawling", "crawling", "crawling", "crawling", "closing", "closing")
 # What differs between runs in a file's name: times, hashes, random names.
 _VARYING = re.compile(
     r"\d{14}-\d+|[0-9a-f]{32}[.\w]*|[0-9a-f]{12,}|(?<=\.tmp)\w+|#\d+.*|tmp\w{8}.*"
 )
+_CAUSE = re.compile(r"No space left|disk is full|disk I/O error")
 
 
 def build_full_disk(folder):
@@ -61,23 +63,27 @@ class Chaos:
                     kills += self._kill_once(folder, moment)
         return kills
 
-    def fail(self, write, spares):
-        """For each number, run one crawl on with that write failing after so many successes.
+    def fail(self, plan):
+        """Run one crawl again and again, each time failing the next (write, successes before it).
 
-        Returns how many of the runs met the failure.
+        Takes from the list `plan` until the crawl ends, and returns how many failures it met.
         """
-        met = 0
+        met, is_fresh = 0, True
         with self._crawl() as folder:
-            for count in spares:
-                done, writes = self._run(folder, write, count)
-                met += any(name.startswith("!") for name in writes)
-                assert "Traceback" not in done.stderr, done.stderr
-                if done.returncode == 0:  # it must then have done without, as for a checkpoint
-                    assert is_finished(folder), done.stderr
-                    break
-                assert re.search(r"No space left|disk is full|disk I/O", done.stderr), done.stderr
-                if is_finished(folder):
-                    break
+            while plan and not is_finished(folder):
+                write, spares = turn = plan.pop(0)
+                done, writes = self._run(folder, write, spares)
+                if any(name.startswith("!") for name in writes):
+                    met += 1
+                elif not is_fresh:  # a resume writes less than a whole crawl
+                    plan.insert(0, turn)
+                is_fresh = False
+                report = f"{turn}: {done.stderr[-1200:]}"
+                assert "Traceback" not in done.stderr, report
+                # A crawl may do without a write, such as a checkpoint, but then it must finish.
+                assert _CAUSE.search(done.stderr) if done.returncode else is_finished(folder), (
+                    report
+                )
         return met
 
     @contextmanager
@@ -129,24 +135,19 @@ class Chaos:
         return status is None
 
 
-def _trials(chaos, kills, options):
-    made = Counter()
-    for _ in range(kills):
-        if (left := kills - made["kills"]) > 0:
-            _attempt(made, "kills", f"{chaos.scenario.name} killed", chaos.kill, left)
-    # Levels write the same files as streaming does.
-    for write, count in chaos.writes.items() if chaos.scenario.name != "levels" else ():
-        if options.turns and options.writes in write:
-            spares = [0, *chaos.rng.sample(range(1, count), min(options.turns, count) - 1)]
-            label = f"{chaos.scenario.name}, {write} after {spares}"
-            _attempt(made, "failed writes", label, chaos.fail, write, spares)
-    return made
+def _plan(chaos, writes, turns):
+    """Each write's first time, and then some later ones."""
+    later = []
+    for write in writes:
+        others = range(1, chaos.writes[write])
+        later += [(write, n) for n in chaos.rng.sample(others, min(turns - 1, len(others)))]
+    return [(write, 0) for write in writes] + later
 
 
-def _attempt(made, kind, label, trial, *arguments):
+def _attempt(made, kind, label, trial, argument):
     try:
-        made[kind] += (count := trial(*arguments))
-        print(f"ok {label}: {count}", flush=True)
+        made[kind] += (count := trial(argument))
+        print(f"ok {label}: {count} {kind}", flush=True)
     except (AssertionError, subprocess.TimeoutExpired) as error:
         made["faults"] += 1
         print(f"FAULT {label}: {str(error)[-1500:]}", flush=True)
@@ -160,13 +161,22 @@ def main():
     parser.add_argument("--only", choices=("streaming", "levels", "spider"))
     parser.add_argument("--writes", default="", help="only the writes whose name has this text")
     options = parser.parse_args()
-    kinds = [k for k in (Streaming, ByLevels, UsersSpider) if options.only in (None, k.name)]
+    kinds = [k for k in (UsersSpider, Streaming, ByLevels) if options.only in (None, k.name)]
     made = Counter({"kills": 0, "failed writes": 0, "faults": 0})
     with tempfile.TemporaryDirectory() as scratch, Web() as web:
         full_disk = build_full_disk(Path(scratch)) if options.turns else None
-        for number, kind in enumerate(kinds):
+        failed = set()  # the scenarios have many writes in common
+        for number, kind in enumerate(kinds, 1):
             chaos = Chaos(kind(web), scratch, options.seed, full_disk)
-            made.update(_trials(chaos, len(range(number, options.kills, len(kinds))), options))
+            goal = options.kills * number // len(kinds)
+            while made["kills"] < goal and made["faults"] < MAX_FAULTS:
+                _attempt(made, "kills", kind.name, chaos.kill, goal - made["kills"])
+            writes = [write for write in chaos.writes if options.writes in write]
+            plan = _plan(chaos, [write for write in writes if write not in failed], options.turns)
+            failed.update(writes)
+            while plan:
+                _attempt(made, "failed writes", kind.name, chaos.fail, plan)
+    made["kinds of write"] = len(failed)
     print(", ".join(f"{count} {name}" for name, count in made.items()))
     return made["faults"] > 0
 

@@ -29,7 +29,8 @@ def test_kills_at_random_moments(web, tmp_path, scenario):
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc")
 def test_writes_that_fail(web, tmp_path):
     chaos = Chaos(UsersSpider(web), tmp_path, 0, build_full_disk(tmp_path))
-    assert chaos.fail("sync ./job/segments/*/journal.jsonl", [2, 0]) == 2
+    plan = [("sync */journal.jsonl", 2), ("write */crawl.sqlite-wal", 40), ("rename ./b.json", 0)]
+    assert chaos.fail(plan) == 3
 
 
 @posix

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from nephila import Request, SitemapSpider, Spider
+from nephila.engine.stats import StatsCollector
 from tests.crawling import run
 from tests.web import page, redirect, reply
 
@@ -99,3 +100,13 @@ def test_a_state_that_cannot_be_stored_fails_by_name(web, crawl):
             self.state["last"] = response
 
     assert "spider.state holds a nephila.http.response.HtmlResponse" in str(crawl(Hoarding).error)
+
+
+def test_a_stats_class_may_close_without_a_spider_parameter(web, tmp_path):
+    class Modern(StatsCollector):
+        def close_spider(self, reason=None):
+            self.reason = reason
+
+    settings = {"STATS_CLASS": Modern, "JOBDIR": tmp_path / "job"}
+    result = run(News, settings, start_urls=[web.site({}, page()).url()])
+    assert result.crawler.stats.reason == "finished"

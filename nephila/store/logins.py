@@ -1,0 +1,25 @@
+"""Telling a redirect that asks for a login from one that says where a page has gone."""
+
+from __future__ import annotations
+
+import re
+
+from nephila.http.urls import split_url
+
+_LOGIN_WORDS = (
+    r"log[-_]?[io]n|sign[-_]?[io]n|sso|o?auth2?|authenticate|authorize|passport|cas|saml2?"
+)
+_LOGIN = re.compile(rf"(?:^|[/._-])(?:{_LOGIN_WORDS}|denglu)(?:$|[/.;])", re.IGNORECASE)
+
+
+def leads_to_login(url: str, target: str) -> bool:
+    return _is_login_page(target) and not _is_login_page(url)
+
+
+def _is_login_page(url: str) -> bool:
+    try:
+        parts = split_url(url)
+    except ValueError:
+        return False
+    places = (parts.host.partition(".")[0], parts.target.partition("?")[0])
+    return any(map(_LOGIN.search, places))
