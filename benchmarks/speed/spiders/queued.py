@@ -11,7 +11,7 @@ import scrapy
 from scrapy.exceptions import CloseSpider
 
 LISTS_AT_ONCE = 8
-PATIENCE_SECONDS = 10  # for an engine that has stopped reading start()
+PATIENCE_SECONDS = 10  # for an engine that reads start() only as its queue drains
 
 
 class Queued(scrapy.Spider):
@@ -22,7 +22,7 @@ class Queued(scrapy.Spider):
         self.count = int(count)
         self.most = 0
         self.lists = itertools.count()
-        self.last_given_at = time.monotonic()
+        self.grew_at = time.monotonic()
 
     async def start(self):
         if self.source == "callbacks":
@@ -32,7 +32,6 @@ class Queued(scrapy.Spider):
         for number in itertools.count():
             if self.is_full():
                 return
-            self.last_given_at = time.monotonic()
             yield scrapy.Request(f"{self.origin}/held/{number}")
 
     def next_list(self):
@@ -47,13 +46,15 @@ class Queued(scrapy.Spider):
         yield from response.follow_all(css="a")
 
     def parse(self, response):
-        is_stalled = time.monotonic() - self.last_given_at > PATIENCE_SECONDS
+        is_stalled = time.monotonic() - self.grew_at > PATIENCE_SECONDS
         if self.is_full() or (is_stalled and self.source == "start"):
             raise CloseSpider("full")
 
     def is_full(self):
         stat = self.crawler.stats.get_value
-        self.most = max(self.most, stat("scheduler/enqueued", 0) - stat("scheduler/dequeued", 0))
+        waiting = stat("scheduler/enqueued", 0) - stat("scheduler/dequeued", 0)
+        if waiting > self.most:
+            self.most, self.grew_at = waiting, time.monotonic()
         return self.most >= self.count
 
     def closed(self, reason):
