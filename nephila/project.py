@@ -88,7 +88,10 @@ def _from_cfg(folder: Path) -> Project | None:
         config.read_string(path.read_text("utf-8-sig", errors="replace"), str(path))
     except configparser.Error as error:
         raise UsageError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
-    sections = {name.strip().lower(): dict(config[name]) for name in config.sections()}
+    sections = {
+        name.strip().lower(): {key: value.strip("\"'") for key, value in config[name].items()}
+        for name in config.sections()
+    }
     return Project(folder, sections.get("settings", {}), sections.get("datadir", {}))
 
 

@@ -11,6 +11,7 @@ from nephila.project import data_path, find_project, get_project_settings
     [
         ("scrapy.cfg", b"[settings]\ndefault = shop.settings\n"),
         ("scrapy.cfg", b"\xef\xbb\xbf\r\n[Settings]\r\nDefault=shop.settings  # mine\r\n"),
+        ("scrapy.cfg", b'[settings]\ndefault = "shop.settings"'),
         ("scrapy.cfg", "# 注释\n[settings]\ndefault = shop.settings".encode("gbk")),
         ("pyproject.toml", b'[tool.nephila]\nsettings = "shop.settings"'),
         ("pyproject.toml", b'\xef\xbb\xbf[tool.scrapy.settings]\r\ndefault = "shop.settings"\r\n'),
