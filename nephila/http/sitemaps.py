@@ -23,6 +23,7 @@ _PIECE = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _LONGEST_REFERENCE = 12
 _AMPERSAND = re.compile(rb"&(?!#[0-9]{1,8};|#x[0-9a-fA-F]{1,8};)(?:(amp|lt|gt|quot|apos);)?")
+_STRAY_LESS_THAN = re.compile(rb"<(?=[\s\d=<>$-])")
 _BY_NUMBER = {b"lt": b"&#60;", b"gt": b"&#62;", b"quot": b"&#34;", b"apos": b"&#39;"}
 _ROOT_START = re.compile(rb"<(?:\w{1,20}:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s/>]|<!--")
 _CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\n\r")
@@ -170,9 +171,9 @@ def _root_start(body: bytes) -> int | None:
 
 
 def xml_pieces(body: bytes, start: int = 0) -> Iterator[bytes]:
-    """The document in small pieces, with each `&` escaped unless XML itself defines it.
+    """The document in small pieces, with each `&` and `<` escaped that is not XML's own.
 
-    That mends the commonest fault of hand-made XML, and leaves no entity to expand. XML's own
+    That mends the commonest faults of hand-made XML, and leaves no entity to expand. XML's own
     five are given by number, since libxml2 drops named ones once it has met any error.
     """
     while start < len(body):
@@ -184,7 +185,9 @@ def xml_pieces(body: bytes, start: int = 0) -> Iterator[bytes]:
             if end < stop and (cut := body.find(b"&", end - _LONGEST_REFERENCE, end)) > 0:
                 end = body.rfind(b"&", cut, end)
             piece = body[start:end]
-            yield piece if literal else _AMPERSAND.sub(_by_number, piece)
+            if not literal:
+                piece = _STRAY_LESS_THAN.sub(b"&#60;", _AMPERSAND.sub(_by_number, piece))
+            yield piece
             start = end
 
 

@@ -37,6 +37,8 @@ _IF_TOKEN = re.compile(r";?(?:sess(?:ion)?[-_]?id|asp\.net_sessionid)")
 _MENTIONS_SESSION = re.compile(r"sess|sid=|cfid|cftoken|zenid|/\(", re.IGNORECASE)
 _ASP_NET_SEGMENT = re.compile(r"/\((?:[A-Z]\([\w-]+\))+\)(?=/)")
 _TOKEN = re.compile(r"(?=\D*+\d)[\w.%~+=-]{8,}+|[a-zA-Z]{16,}+")
+# The time of day, or how long the page took to make.
+_CLOCK = re.compile(r"\d\d:\d\d:\d\d|(?<![\d.])[\d.]++ ?(?:(?:m?s|secs?|seconds?)\b|毫?秒)")
 _MATRIX_PARAMETER = re.compile(r"(;[^;/=]++)=([^;/]*+)")
 
 
@@ -154,6 +156,7 @@ def _sighting(
     for value in (value for group in (values, *offered) for value in group):
         if _TOKEN.fullmatch(value):  # a page may show its session's id
             title, text = title.replace(value, ""), text.replace(value, "")
+    text = _CLOCK.sub("", text)
     is_blanket = commonest >= 2 and commonest * 2 > len({link for link, _ in links})
     return _Sighting(values, frozenset(offered), is_blanket, hash(title), hash(text))
 

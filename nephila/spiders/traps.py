@@ -12,13 +12,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import tee
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from nephila.http.urls import split_url
 from nephila.spiders.novelty import MANY_PARAMETERS, Grade, Novelty, Page, is_calendar
 from nephila.spiders.recent import RecentDict
-from nephila.spiders.wording import MONTHS
+from nephila.spiders.wording import MONTHS, words_of
 
 PATIENCE = 400  # stale pages in a row: more than a year of empty days
 WORDLESS_FACTOR = 50  # pages that differ in their numbers get this many times the patience
@@ -27,6 +28,7 @@ MAX_SEGMENTS = 32
 MAX_SEGMENT_USES = 5
 PATTERNS_REMEMBERED = 10_000
 TRAIL_LENGTH = 3
+PAGES_OF_A_LISTING = 10  # with new words, after which the same words again mark its end
 # What was seen is forgotten at a resume, so the first pages of a pattern then prove nothing.
 WARM_UP_PAGES = 4
 
@@ -44,6 +46,8 @@ class _Record:
     wordless: int = 0  # those with no new words that led on to new URLs
     is_calendar: bool = False
     warm_up: int = 0
+    fresh: int = 0  # in all
+    last_words: int | None = None
     last_size: int = 0
     full_size: int = 0  # the most that two pages in a row have reached
 
@@ -118,12 +122,19 @@ class Traps:
             record.warm_up = WARM_UP_PAGES
 
     def _grade(self, page: Page, record: _Record) -> Grade:
-        grade = self._novelty.grade(page, read_all=record.warm_up > 0)
+        texts, again = tee(page.texts)
+        grade = self._novelty.grade(page._replace(texts=texts), read_all=record.warm_up > 0)
+        record.fresh += grade is Grade.FRESH
         record.full_size = max(record.full_size, min(record.last_size, page.size))
         record.last_size = page.size
         if grade is not Grade.RENUMBERED:
+            record.last_words = None
             return grade
-        # A listing that has run out of entries may go on numbering its empty pages.
+        # A listing that has run out of entries may go on numbering its last page, or empty ones.
+        if record.fresh >= PAGES_OF_A_LISTING:
+            last_words, record.last_words = record.last_words, hash(tuple(map(words_of, again)))
+            if last_words == record.last_words:
+                return Grade.STALE
         is_emptied = page.size < record.full_size - max(100, record.full_size // 50)
         return Grade.STALE if is_emptied else Grade.VARIED
 

@@ -427,3 +427,26 @@ def test_a_run_of_deleted_pages_is_no_session_id(first):
 )
 def test_cleaning_leaves_the_rest_alone(target, cleaned):
     assert Sessions().clean(SITE + target) == SITE + cleaned
+
+
+def test_a_listing_that_repeats_its_last_page_for_ever_ends():
+    def site(target):
+        (number,) = numbers(target)
+        entries = [prose((min(number, 30), row)) for row in range(10)]
+        return ["List", f"Page {number}", *entries], [f"/list?page={number + 1}"]
+
+    crawl = Crawl(site, "/list?page=1")
+    assert crawl.ended
+    assert 30 < len(crawl.fetched) < 50 + PATIENCE
+
+
+def test_a_session_id_is_learnt_though_pages_say_how_long_they_took():
+    def site(target):
+        number = numbers(target)[0]
+        took = f"made in {random.Random(target).random():.5f}s"
+        links = [f"/i?id={(number + step) % 30}&z={token((target, step))}" for step in (1, 2, 7)]
+        return [f"Item {number}", prose(number), took], links
+
+    crawl = Crawl(site, "/i?id=0")
+    assert crawl.ended
+    assert 30 <= len(crawl.fetched) < 150

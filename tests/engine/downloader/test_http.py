@@ -49,7 +49,7 @@ def test_a_response_carries_what_the_server_sent(web, client):
     assert (response.status, response.css("title::text").get()) == (200, "蜘蛛")
     assert response.headers.getlist("x-note") == [b"one", b"two"]
     assert (response.ip_address, response.protocol) == (ip_address("127.0.0.1"), "HTTP/1.1")
-    assert (response.url, response.flags) == (response.request.url, [])
+    assert (response.url, response.flags) == (site.url("/%E4%B8%AD?q=1"), [])
     assert 0 < response.meta["download_latency"] < 20
     assert site.targets == ["/%E4%B8%AD?q=1"]
     assert len(client.sent) == 1

@@ -123,3 +123,24 @@ def test_no_socket_is_left_whenever_a_download_is_cancelled(web, make_client, au
 
     assert on_reactor(cancel_later_and_later()) == (200, 0)
     assert not caplog.text
+
+
+def test_a_crawl_of_a_thousand_hosts_with_few_descriptors(web):
+    script = """
+        import resource, sys
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+        import nephila
+
+        class Hosts(nephila.Spider):
+            name = "hosts"
+            start_urls = [f"http://host{n}.test:{sys.argv[1]}/" for n in range(1000)]
+
+            def parse(self, response):
+                pass
+
+        settings = {"ROBOTSTXT_OBEY": False, "RETRY_ENABLED": False, "HTTPPROXY_ENABLED": False}
+        stats = nephila.crawl(Hosts, settings | {"DNS_LOOKUP": lambda host: ["127.0.0.1"]})
+        print(stats["response_received_count"])
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script), str(web.site(other=PAGE).port)]
+    assert int(subprocess.check_output(command, timeout=100)) == 1000
