@@ -69,6 +69,8 @@ class Command(SpiderCommand):
         process = self.crawler_process
         spider = process.spider_loader.load(args[0])
         given = {name: value for name in _SPIDER_ARGUMENTS if (value := getattr(opts, name))}
+        if not issubclass(spider, SiteSpider) and given.pop("retry_failed", False):
+            self.settings.set("RETRY_FAILED", True, "cmdline")
         if (given or opts.interval) and not issubclass(spider, SiteSpider):
             option = next(iter(given), "interval").replace("_", "-")
             raise UsageError(f"--{option} is for sites and SiteSpiders, which {args[0]} is not")

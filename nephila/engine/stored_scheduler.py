@@ -28,6 +28,7 @@ from nephila.http import Request
 from nephila.store import CrawlDirectory
 from nephila.store.codec import NotStorable, dumps
 from nephila.store.crawldb import read_fact
+from nephila.store.failures import keep_if_failed, queue_failed
 from nephila.store.requests import pack_request, unpack_request
 from nephila.store.rounds import Round
 from nephila.store.seen import SeenSet
@@ -56,6 +57,10 @@ class StoredScheduler(Scheduler):
         self.db = directory.held(closing(directory.connect()))
         self.recorder = Recorder(self.db, crawler.settings.getbool("ARCHIVE_RESPONSES"))
         self.round = Round(directory.writer, self.db, inputs)
+        # A SiteSpider's failures are in the table of URLs, which the planner reads.
+        self._keeps_failures = not crawler.settings.getbool("RECRAWL_ENABLED")
+        if crawler.settings.getbool("RETRY_FAILED"):
+            queue_failed(directory.writer)
         self.is_first_round = self.round.number == 1
         self.start_has_ended = self.round.start_has_ended
         self.seen = SeenSet(self.db, self.round.number)
@@ -114,6 +119,8 @@ class StoredScheduler(Scheduler):
     def settle(self, job: Job) -> None:
         super().settle(job)
         assert job.stage is not None
+        if self._keeps_failures and job.request and not _is_revisited(job.request):
+            keep_if_failed(job.request, job.stage, self._spider)
         self._close(job.stage)
 
     def start_job(self, output: Any) -> Job | None:

@@ -31,6 +31,9 @@ CREATE INDEX IF NOT EXISTS pending_in_order ON pending (host, rank, is_start, tu
 -- Requests of a callback that gave very many, in chunks that have not met the dupe filter yet.
 CREATE TABLE IF NOT EXISTS overflow (id INTEGER PRIMARY KEY AUTOINCREMENT, requests BLOB NOT NULL);
 
+-- Requests that failed, each as a line of such a chunk.
+CREATE TABLE IF NOT EXISTS failed (request BLOB NOT NULL);
+
 CREATE TABLE IF NOT EXISTS seen (
     fingerprint BLOB PRIMARY KEY, round INTEGER NOT NULL
 ) WITHOUT ROWID;

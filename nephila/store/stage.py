@@ -35,6 +35,10 @@ def journal_line(kind: str, value: Any) -> bytes:
     return b'{"%b":%b}\n' % (kind.encode(), dumps(value, lossy=True))
 
 
+def overflow_line(packed: bytes, unfiltered: bool) -> bytes:
+    return b"%d%b\n" % (unfiltered, packed)
+
+
 class Spool:
     """Chunks of bytes, in memory until they are many and then in a nameless file.
 
@@ -116,7 +120,7 @@ class Stage:
 
     def spill_requests(self) -> None:
         self.overflow = self.overflow or Spool(self._scratch)
-        self.overflow.add(b"".join(b"%d%b\n" % (r.unfiltered, r.packed) for r in self.requests))
+        self.overflow.add(b"".join(overflow_line(r.packed, r.unfiltered) for r in self.requests))
         self.requests.clear()
 
 

@@ -16,7 +16,7 @@ from nephila.engine.dupefilter import BaseDupeFilter, RFPDupeFilter
 from nephila.store import CrawlDirectory
 from nephila.store.urls import find_url
 from tests.crawling import run
-from tests.web import page
+from tests.web import page, reply
 
 BRIEFLY = {"CLOSESPIDER_PAGECOUNT": 3, "CONCURRENT_REQUESTS": 1}
 
@@ -270,3 +270,15 @@ def test_a_url_that_cannot_be_sent_does_not_end_the_crawl(crawl, mesh):
 
     result = crawl(Careless, {"DNS_LOOKUP": lambda host: []}, origin=mesh.origin)
     assert (result.error, result.paths) == (None, PATHS)
+
+
+def test_what_failed_is_asked_for_again_only_on_request(crawl, mesh):
+    mesh.routes |= {"/3": reply("", status=500), "/4": [b""], "/5": reply("", status=404)}
+    settings = {"RETRY_TIMES": 1, "BACKOFF_ENABLED": False}
+    for _ in range(2):
+        assert crawl(Walker, settings, origin=mesh.origin).paths == ["/0", "/1", "/2", "/6", "/7"]
+        mesh.routes.clear()
+    for asked in (["/0", "/3", "/4"], ["/0"]):
+        mesh.hits.clear()
+        paths = crawl(Walker, {"RETRY_FAILED": True}, origin=mesh.origin).paths
+        assert (sorted(mesh.targets), paths) == (asked, [p for p in PATHS if p != "/5"])
