@@ -11,7 +11,7 @@ endif
 RUN := .venv/$(BIN)
 WITH_SCRAPY := .venv-scrapy/$(BIN)
 
-.PHONY: demo test lint differential roughweb benchmark
+.PHONY: demo test lint differential chaos
 
 demo: .venv/installed
 	$(RUN)/python examples/demo/demo.py
@@ -27,7 +27,12 @@ lint: .venv/installed-dev
 
 # The same spiders under Scrapy and under Nephila.
 differential: .venv/installed-dev .venv-scrapy/installed
-	SCRAPY_PYTHON=$(abspath $(WITH_SCRAPY))/python $(RUN)/python -m pytest -q tests/differential
+	SCRAPY_PYTHON=$(abspath $(WITH_SCRAPY))/python tests/differential/run.sh \
+		$(RUN)/python -m pytest -q -n 2 tests/differential
+
+# A hundred kills, and a failure at each write.
+chaos: .venv/installed-dev
+	$(RUN)/python -m tests.resume.chaos
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
