@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from nephila.store.codec import dumps, loads
 
@@ -94,9 +96,18 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
+def address_of(path: Path) -> str:
+    """The database's URI. In a read-only folder SQLite cannot make its log, and needs none."""
+    is_frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    name = quote(os.fsencode(path.absolute().as_posix()), safe="/:")
+    return f"file://{'/' * (name[0] != '/')}{name}{'?immutable=1' * is_frozen}"
+
+
 def connect(path: Path, writable: bool = False) -> sqlite3.Connection:
     """A connection in autocommit mode, for one thread at a time."""
-    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=60)
+    db = sqlite3.connect(
+        address_of(path), uri=True, isolation_level=None, check_same_thread=False, timeout=60
+    )
     db.execute("PRAGMA trusted_schema = OFF")
     if writable:
         db.execute("PRAGMA journal_mode = WAL")

@@ -17,14 +17,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nephila.http.urls import normalize_url
-from nephila.store.crawldb import position_of, read_fact, transaction, write_facts
+from nephila.store.crawldb import address_of, position_of, read_fact, transaction, write_facts
 from nephila.store.states import Outcome, url_key
 from nephila.store.urlfilter import stored_filter
 
 if TYPE_CHECKING:
     from nephila.store.directory import CrawlDirectory
 
-VERSION = 1
+VERSION = 2
 FOLDER = "linkdb"
 FILE = "links.sqlite"
 
@@ -38,6 +38,8 @@ CREATE TABLE anchors (key INTEGER PRIMARY KEY, text TEXT NOT NULL);
 -- A page's links as parallel arrays: keys of addresses, keys of anchors (0 for none), and flags.
 CREATE TABLE outlinks (source INTEGER PRIMARY KEY, targets BLOB, anchors BLOB, nofollow BLOB);
 CREATE TABLE inlinks (target INTEGER PRIMARY KEY, sources BLOB);
+-- Anchor text that comes from no page, and so passes no rank: a directory's description.
+CREATE TABLE descriptions (target INTEGER, anchor INTEGER, PRIMARY KEY (target, anchor));
 CREATE TABLE redirects (source INTEGER PRIMARY KEY, target INTEGER NOT NULL);
 CREATE TABLE unreadable (key INTEGER PRIMARY KEY, reason TEXT NOT NULL);
 
@@ -71,7 +73,7 @@ INSERT INTO pages (
     duplicate_of = iif(gone_at IS NULL AND digest = :digest, duplicate_of, :duplicate_of),
     gone_at = NULL, exact = :exact, method = :method, signature = :signature
 """
-_KINDS = ("attempt", "links", "page", "removed", "unreadable")
+_KINDS = ("attempt", "links", "page", "removed", "unreadable", "anchor")
 _PERMANENT = (301, 308)
 _RECORDS_PER_TRANSACTION = 20_000
 _CACHED_KEYS = 50_000
@@ -80,7 +82,7 @@ _LONGEST_ANCHOR = 200
 
 def connect(path: Path | str) -> sqlite3.Connection:
     """A connection in autocommit mode, whose rows have names."""
-    db = sqlite3.connect(path, isolation_level=None, timeout=60)
+    db = sqlite3.connect(address_of(Path(path)), uri=True, isolation_level=None, timeout=60)
     db.row_factory = sqlite3.Row
     db.execute("PRAGMA trusted_schema = OFF")
     return db
@@ -171,6 +173,9 @@ class LinkDb:
             self._take_links(value["url"], value["links"])
         elif kind == "page":
             self._take_page(value, previous, position)
+        elif kind == "anchor":
+            described = url_key(value["url"]), self._anchor(value["text"])
+            self.db.execute("INSERT OR IGNORE INTO descriptions VALUES (?, ?)", described)
         elif kind == "removed":
             self._remove_page(url_key(value), position)
         else:

@@ -39,7 +39,9 @@ def invert_links(db: sqlite3.Connection) -> dict[str, int]:
     counts = {"links": len(distinct), "targets": len(run_starts(targets))}
 
     useful = links.followed & (links.anchors != 0)
-    targets, anchors = links.targets[useful], links.anchors[useful]
+    described = _descriptions(db)
+    targets = np.append(links.targets[useful], described[:, 0])
+    anchors = np.append(links.anchors[useful], described[:, 1])
     del links, sources, distinct
     order = np.lexsort((anchors, targets))
     starts = run_starts(targets[order], anchors[order])
@@ -95,6 +97,13 @@ def _read_links(db: sqlite3.Connection) -> _Links:
         kept &= ~_find(hidden, targets)[1] & (targets != sources)
     anchors, followed = np.frombuffer(anchor_bytes, np.int64), ~np.frombuffer(flags, np.bool_)
     return _Links(sources[kept], targets[kept], anchors[kept], followed[kept])
+
+
+def _descriptions(db: sqlite3.Connection) -> Keys:
+    """Rows of a target, after redirects, and an anchor."""
+    moves, rows = destinations(db), db.execute("SELECT target, anchor FROM descriptions")
+    keys = (key for target, anchor in rows for key in (moves.get(target, target), anchor))
+    return np.fromiter(keys, np.int64).reshape(-1, 2)
 
 
 def _keys(db: sqlite3.Connection, query: str) -> Keys:

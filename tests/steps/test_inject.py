@@ -5,13 +5,16 @@ import pytest
 
 from nephila.cli.arguments import duration
 from nephila.exceptions import UsageError
+from nephila.search import Searcher
 from nephila.steps.dmoz import LONGEST_ELEMENT, read_topic_file
 from nephila.steps.inject import Selection, inject
 from nephila.steps.options import stored_options
 from nephila.store import CrawlDirectory
 from nephila.store.events import Attempt, Found
 from tests.crawling import nephila_command
+from tests.steps import crawls
 from tests.steps.crawls import apply, contents, kill_when, urls, written
+from tests.web import page, redirect
 
 HEAD = '<?xml version="1.0"?>\n<RDF xmlns:r="http://www.w3.org/TR/RDF/">\n'
 
@@ -148,6 +151,15 @@ def test_descriptions_are_kept_unless_declined(tmp_path, dump):
     expected = {"http://c.test/": "All about C", "http://news.test/": "每日新闻"}
     assert (anchors(tmp_path / "with"), anchors(tmp_path / "without")) == (expected, {})
     assert hosts(tmp_path / "with") == hosts(tmp_path / "without")
+
+
+def test_a_page_is_found_by_its_description_and_gains_no_rank(web, tmp_path, crawl):
+    site = web.site({"/": redirect("/a", status=301), "/a": page("A"), "/b": page("B")})
+    entry = listed(site.origin.removeprefix("http://"), "Top/Science", "All about walruses")
+    inject(crawl, [written(tmp_path / "dump", f"{HEAD}{entry}</RDF>"), site.url("/b")])
+    crawls.crawl(crawl)
+    assert [hit.url for hit in Searcher(crawl).search("walruses").hits] == [site.url("/a")]
+    assert [row["pagerank"] for row in crawls.exported(crawl).values()] == [1, 1]
 
 
 def test_a_dump_as_dirty_as_the_real_ones(tmp_path, crawl):
