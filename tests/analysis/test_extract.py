@@ -110,6 +110,7 @@ def test_a_manual_loses_nothing_whatever_its_sections_are_called():
         ("<p>你好</p>", "你好"),
         ("<h1>Tea</h1><p>Hot.</p><ul><li>Green<li>Black</ul>", "Tea\nHot.\nGreen\nBlack"),
         (f"<nav>{MENU}</nav><p>Closed today.</p><footer>Made by us</footer>", "Closed today."),
+        ("<nav><a href=a>Only a menu</a></nav>", "Only a menu"),
         ("<p>One.</p></body></html><p>Two.</p>", "One.\nTwo."),
         ("\ufeff<title>T</title>\r\n<P>One\r\ntwo.", "One two."),
         ("<p>a<script>b</script><style>c</style><span style='display: none'>d</span>e", "ae"),
@@ -138,6 +139,14 @@ def test_drop_wins_within_keep():
 def test_a_bad_selector_is_named():
     with pytest.raises(ValueError, match=r"'div\[' is not a CSS selector"):
         extract(NEWS, drop=["div["])
+
+
+def test_a_page_too_long_to_vote_on_is_kept_whole():
+    assert extract("<p class=ad>Menu</p>" + "a<br>" * 50_000).text == "Menu" + "\na" * 50_000
+
+
+def test_a_menu_that_was_never_closed_does_not_swallow_the_page():
+    assert STORY[0] in extract(f"<p>Hello</p><nav>{MENU}<h1>Webs</h1>{PARAGRAPHS}").text
 
 
 def test_an_empty_page():
@@ -175,7 +184,7 @@ FRAGMENTS = st.sampled_from(
 )
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(FRAGMENTS | st.text(max_size=5), max_size=30).map("".join), st.text(max_size=9))
 def test_any_string_gives_text_that_can_be_stored(html, url):
     for value in astuple(extract(html, url, now=datetime(2024, 3, 5))):

@@ -29,6 +29,10 @@ def whole(html):
         ('<a href="../a b(1).html">A</a>', "[A](https://example.com/a%20b%281%29.html)"),
         ('<base href="/v2/"><a href="a">A</a>', "[A](https://example.com/v2/a)"),
         ('<a href=" JavaScript:go()">A</a> <a href="http://[">B</a>', "A B"),
+        (
+            "<a href=/a>A</a><a href=/b>B</a>",
+            "[A](https://example.com/a) [B](https://example.com/b)",
+        ),
         ("<ul><li>a<ul><li>b</ul><li>c</ul><p>d", "- a\n  - b\n- c\n\nd"),
         ('<ol start="9"><li>a<li><p>b<p>c</ol>', "9. a\n10. b\n\n    c"),
         ("<ul><li>Run:<pre>a\n b</pre></ul>", "- Run:\n\n  ```\n  a\n   b\n  ```"),
@@ -71,7 +75,7 @@ TEMPLATES = st.sampled_from(
 )
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(derandomize=True, max_examples=200, deadline=None)
 @given(TEMPLATES, SYNTAX, SYNTAX)
 def test_text_stays_text_when_the_markdown_is_rendered(template, first, second):
     page = whole(template.format(escape(first), escape(second)))

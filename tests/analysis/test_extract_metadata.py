@@ -107,6 +107,7 @@ def test_the_date_comes_from_the_best_source(html, expected):
         (PROSE, "en"),
         ("<p>Die Spinne wartet in der Mitte ihres Netzes und spürt jeden einzelnen Faden.", "de"),
         ('<html lang="{{ lang }}"><p>42', ""),
+        ("<p>a b c", ""),
     ],
 )
 def test_language(html, language):

@@ -24,14 +24,15 @@ LONG = "The spider waits at the centre of her web, and feels each thread for the
         (voters.punctuation, "han_fragment", "<p>新蜘蛛，被发现<p>发现了新蜘蛛。"),
         (voters.position, "edge", "<p>Top<p>Middle<p>Bottom"),
         (voters.company, "kind", f"<p>a</p><div>b</div><p>{LONG}"),
-        (voters.tag, "navigation", "<nav><div><p>a</div></nav><p>b"),
+        (voters.tag, "navigation", "<menu><div><p>a</div></menu><p>b"),
         (voters.tag, "outside_main", "<p>a</p><main>b</main>"),
-        (voters.tag, "aside", "<aside>a</aside><aside class=footnote>b</aside>"),
+        (voters.tag, "aside", "<main><aside>a</aside><aside class=footnote>b</aside>"),
         (voters.class_hints, "sidebar", f"<div id=leftSidebar>a</div><p>{LONG}"),
         (voters.class_hints, "advert", f"<p class=side_ad>a<p class=load>b<p>{LONG}"),
         (voters.class_hints, "sidebar", f"<p class=sidebar>a<p class=has-sidebar>b<p>{LONG}"),
         (voters.class_hints, "overlay", f"<p id=cookie>a<section id=cookie>b</section><p>{LONG}"),
         (voters.stock_phrases, "legal", "<p>版权所有<p>蜘蛛"),
+        (voters.stock_phrases, "credit", "<p>（责任编辑：小何）<p>编辑器的用法"),
         (voters.stock_phrases, "opening", "<p>Related: webs<p>Webs are related"),
         (voters.likeness_to_title, "alike", "<title>Golden silk</title><p>Silk is fine<p>Rain"),
         (voters.likeness_to_title, "above", "<p>Menu<h1>Silk</h1>"),
@@ -82,7 +83,7 @@ def test_a_page_is_tidy_when_its_clutter_is_named():
     scores = np.array([0.9, 0.1])
     named, unnamed = (
         neighbours.tidiness(read_page(f"<p>{LONG}</p><{tag}>{LONG}</{tag}>"), scores)["share"][0]
-        for tag in ("nav", "div")
+        for tag in ("menu", "div")
     )
     assert named > unnamed
 
@@ -96,7 +97,7 @@ def test_a_page_is_tidy_when_its_clutter_is_named():
         (f"<p>{LONG}<pre>b</pre><p>{LONG}", True),
         (f"<title>T</title><p>{LONG}<h2>b</h2><p>{LONG}", True),
         (f"<link rel=up href=a><p>{LONG}<p>b<p>{LONG}", True),
-        (f"<link rel=up href=a><p>{LONG}<nav>b</nav><p>{LONG}", False),
+        (f"<link rel=up href=a><p>{LONG}<div class=nav>b</div><p>{LONG}", False),
     ],
 )
 def test_holes_are_filled_only_in_wholes(html, middle_is_kept):

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
@@ -56,6 +57,7 @@ class Style(NamedTuple):
 
 
 PLAIN = Style()
+RUN_TEXT, RUN_STYLE = itemgetter(0), itemgetter(1)
 
 
 @dataclass(slots=True, eq=False)
@@ -89,9 +91,11 @@ class Layout(NamedTuple):
     boxes: list[Box]
 
 
-def lay_out(root: Element, forced: Set[Element] = frozenset()) -> Layout:
+def lay_out(
+    root: Element, forced: Set[Element] = frozenset(), skipped: Set[Element] = frozenset()
+) -> Layout:
     """The blocks and boxes under `root`. Text within the `forced` elements is marked so."""
-    return _Walk(root, forced).run()
+    return _Walk(root, forced).run(skipped)
 
 
 class _Walk:
@@ -104,13 +108,11 @@ class _Walk:
         self.inline_names = ""
         self.runs_forced = False
 
-    def run(self) -> Layout:
+    def run(self, skipped: Set[Element]) -> Layout:
         root, runs, forced_elements = self.box.element, self.runs, self.forced
-        stack: list[tuple[Iterator[Node], Style, bool, bool]] = [
-            (iter(root), PLAIN, root in forced_elements, False)
-        ]
-        while stack:
-            children, style, within_forced, is_box = stack[-1]
+        stack: list[tuple[Iterator[Node], Style, bool, bool]] = []
+        children, style, within_forced, is_box = iter(root), PLAIN, root in forced_elements, False
+        while True:
             for node in children:
                 if type(node) is Text:
                     text = node.data
@@ -125,21 +127,28 @@ class _Walk:
                 # An unknown element within a sentence is part of it.
                 if tag in _INLINE or (runs and tag not in _BOXES):
                     if len(node) and (inner := self._enter_inline(node, tag, style, forced)):
-                        stack.append((iter(node), inner, forced, False))
+                        stack.append((children, style, within_forced, is_box))
+                        children, style, within_forced, is_box = iter(node), inner, forced, False
                         break
                 elif tag == "br":
                     self._break_line(style)
                 elif tag == "pre":
                     self._add_code(node, forced)
-                else:
+                elif (len(node) or tag in CELLS) and node not in skipped:
                     self._open(node, tag)
-                    stack.append((iter(node), style, forced, True))
+                    stack.append((children, style, within_forced, is_box))
+                    children, within_forced, is_box = iter(node), forced, True
                     break
+                elif runs:
+                    self._end_block()
             else:
-                stack.pop()
+                if not stack:
+                    break
                 if is_box:
                     self._close()
-        self._end_block()
+                children, style, within_forced, is_box = stack.pop()
+        if runs:
+            self._end_block()
         self.box.end = len(self.blocks)
         return Layout(self.blocks, self.boxes)
 
@@ -164,11 +173,13 @@ class _Walk:
 
     def _end_block(self) -> None:
         runs = self.runs
-        text = runs[0][0] if len(runs) == 1 else "".join([text for text, _ in runs])
-        text = " ".join(text.split())
-        if not text.isprintable():
-            runs[:] = [(printable(_SPACE.sub(" ", text)), style) for text, style in runs]
-            text = " ".join("".join([text for text, _ in runs]).split())
+        text = (runs[0][0] if len(runs) == 1 else "".join(map(RUN_TEXT, runs))).strip()
+        # Most text needs no tidying, and finding that out is cheaper than splitting it.
+        if "  " in text or not text.isprintable():
+            text = " ".join(text.split())
+            if not text.isprintable():
+                runs[:] = [(printable(_SPACE.sub(" ", text)), style) for text, style in runs]
+                text = " ".join("".join(map(RUN_TEXT, runs)).split())
         if text.strip("\u200b "):
             self.blocks.append(Block(text, runs[:], self.box, self.inline_names, self.runs_forced))
         runs.clear()
@@ -178,7 +189,7 @@ class _Walk:
     def _break_line(self, style: Style) -> None:
         if self.runs and self.box.tag in HEADINGS:
             self.runs.append((" ", style))
-        else:
+        elif self.runs:
             self._end_block()
 
     def _enter_inline(self, element: Element, tag: str, style: Style, forced: bool) -> Style | None:

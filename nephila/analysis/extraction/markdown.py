@@ -2,19 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from nephila.analysis.extraction import markup
-from nephila.analysis.extraction.blocks import HEADINGS, PLAIN, Block, Box, Layout, Style
+from nephila.analysis.extraction.blocks import (
+    HEADINGS,
+    PLAIN,
+    RUN_STYLE,
+    RUN_TEXT,
+    Block,
+    Box,
+    Layout,
+    Style,
+)
 from nephila.analysis.extraction.links import absolute
 from nephila.analysis.extraction.tables import Table, grid
 
 # Each level indents every line inside it, so unbounded nesting would square the output.
 _DEEPEST_NESTING = 10
 _LANGUAGE = re.compile(r"(?:^|\s)(?:(?:language|lang|highlight(?:-source)?)-|brush: ?)([\w+#-]+)")
-_TEXT, _STYLE = itemgetter(0), itemgetter(1)
 _NO_LANGUAGE = frozenset({"default", "none", "plain", "plaintext", "text"})
 
 
@@ -50,7 +57,7 @@ class _Writer:
         self.blocks, self.boxes = layout
         self.kept = kept
         self.base = base
-        self.contexts = _contexts(layout.boxes)
+        self.contexts = _contexts(layout.boxes, kept)
         self.indents: dict[Box, str] = {}
         self.numbers: dict[Box, int] = {}
         self.output: list[str] = []
@@ -128,14 +135,14 @@ class _Writer:
         return ""
 
     def _inline(self, block: Block, in_heading: bool = False) -> str:
-        if len(block.runs) == 1 and block.runs[0][1] is PLAIN:
+        if all(style is PLAIN for _, style in block.runs):
             return markup.escape(block.text)
         pieces = [""]
         for href, linked in groupby(block.runs, _href):
             text = "".join(
                 [
-                    _styled("".join(map(_TEXT, runs)), style, in_heading)
-                    for style, runs in groupby(linked, _STYLE)
+                    _styled("".join(map(RUN_TEXT, runs)), style, in_heading)
+                    for style, runs in groupby(linked, RUN_STYLE)
                 ]
             )
             # A heading's link to itself is a permalink.
@@ -155,9 +162,12 @@ def _href(run: tuple[str, Style]) -> str | None:
     return run[1].href
 
 
-def _contexts(boxes: Sequence[Box]) -> list[_Context]:
+def _contexts(boxes: Sequence[Box], kept: Sequence[bool]) -> list[_Context]:
     contexts = [_Context()] * len(boxes)
+    kept_before = [0, *accumulate(kept)]
     for box in boxes:
+        if kept_before[box.start] == kept_before[box.end]:
+            continue
         context = contexts[box.parent]
         if box.tag in HEADINGS:
             context = _Context(context.nesting, int(box.tag[1]))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from html import unescape
 
-from turbohtml import Document
+from turbohtml import Document, Element
 
 from nephila.analysis.extraction.extracted import one_line
 from nephila.analysis.extraction.links import absolute
@@ -32,26 +32,27 @@ class Metadata:
 
 def read_metadata(document: Document, url: str) -> Metadata:
     fields: dict[str, str] = {}
-    links: dict[str, str] = {}
+    links: dict[str, Element] = {}
     title = base = language = ""
     for element in document.iter_elements(("html", "title", "base", "meta", "link")):
         attr = element.attr
-        if element.tag == "meta":
+        if (tag := element.tag) == "meta":
             name = attr("property") or attr("name") or attr("itemprop") or attr("http-equiv")
             if name and (content := (attr("content") or "").strip()):
                 fields.setdefault(name.lower(), content)
-        elif element.tag == "link":
+        elif tag == "link":
             for relation in (attr("rel") or "").lower().split():
-                links.setdefault(relation, (attr("href") or "").strip())
-        elif element.tag == "base":
+                links.setdefault(relation, element)
+        elif tag == "base":
             base = base or attr("href") or ""
-        elif element.tag == "html":
+        elif tag == "html":
             language = language or attr("lang") or attr("xml:lang") or ""
         elif element.namespace.value == "html":
             title = title or one_line(element.text)
     types = _read_linked_data(document, fields) | {fields.get("og:type", "").lower()}
     base = absolute(base, url) or ""
-    canonical = absolute(links["canonical"], base) if links.get("canonical") else None
+    href = (links["canonical"].attr("href") or "").strip() if "canonical" in links else ""
+    canonical = absolute(href, base) if href else None
     return Metadata(title, fields, frozenset(types), frozenset(links), language, base, canonical)
 
 

@@ -7,24 +7,26 @@ import numpy as np
 from nephila.analysis.extraction.page import Floats, Page
 from nephila.analysis.extraction.voters import Votes, scaled
 
-_NEARBY = 0.75 ** np.abs(np.arange(-10, 11))
+_FADING = 0.75 ** np.arange(1, 11)
+
+
+def _mean_of_preceding(scores: Floats, weights: Floats) -> Floats:
+    """For each block, the mean score of the ten before it, the nearer counting for more."""
+    count = len(scores) - 1
+    means = np.convolve(scores * weights, _FADING)[:count]
+    means /= np.convolve(weights, _FADING)[:count] + 1
+    return np.concatenate(([0], means))
 
 
 def neighbours(page: Page, scores: Floats) -> Votes:
-    padded = np.concatenate(([0, 0], scores, [0, 0]))
     weights = np.sqrt(page.sizes)
-    ahead = np.convolve(scores * weights, _NEARBY[:10])[10:]
-    ahead_weight = np.convolve(weights, _NEARBY[:10])[10:]
-    behind = np.convolve(scores * weights, _NEARBY[11:])[: len(scores) - 1]
-    behind_weight = np.convolve(weights, _NEARBY[11:])[: len(scores) - 1]
-    count = len(scores)
-    after, before = np.zeros(count), np.zeros(count)
-    after[:-1] = ahead[: count - 1] / (ahead_weight[: count - 1] + 1)
-    before[1:] = behind / (behind_weight + 1)
+    before = _mean_of_preceding(scores, weights)
+    after = _mean_of_preceding(scores[::-1], weights[::-1])[::-1]
+    padded = np.concatenate(([0], scores, [0]))
     return {
         "own": scores,
-        "previous": padded[1:-3],
-        "next": padded[3:-1],
+        "previous": padded[:-2],
+        "next": padded[2:],
         "before": before,
         "after": after,
         "between": before * after,
@@ -34,7 +36,7 @@ def neighbours(page: Page, scores: Floats) -> Votes:
 def family(page: Page, scores: Floats) -> Votes:
     """How the boxes around a block fared, and the blocks of its kind."""
     gained = page.within(scores * page.sizes)
-    means, shares = gained / (page.within(page.sizes) + 1), gained / gained[0]
+    means, shares = gained / (page.box_sizes + 1), gained / gained[0]
     of_kind = np.bincount(page.kinds, scores * page.sizes)[page.kinds]
     return {
         **{f"mean_{n}": means[boxes] for n, boxes in enumerate(page.ancestors[:3], 1)},
@@ -49,8 +51,9 @@ def family(page: Page, scores: Floats) -> Votes:
 
 def main_box(page: Page, scores: Floats) -> Votes:
     """Whether a block is in the one box that best matches what has been voted for so far."""
-    gained = page.within(scores * page.sizes)
-    sizes = page.within(page.sizes)
+    # Sharpened, or hundreds of doubtful links would outweigh a short article.
+    wanted = (scores**3 / (scores**3 + (1 - scores) ** 3) + 1e-4) * page.sizes
+    gained, sizes = page.within(wanted), page.box_sizes
     votes = {}
     for name, recall in ("tight", 0.3), ("wide", 0.85):
         fit = gained / (recall * gained[0] + (1 - recall) * sizes)
@@ -60,7 +63,7 @@ def main_box(page: Page, scores: Floats) -> Votes:
         votes[name] = inside
         votes[f"{name}_fit"] = (2 * inside - 1) * fit[best] ** 4
     # The same among the boxes that hold the title, for pages whose own text is short.
-    near_title = scores * page.sizes / (1 + _clutter_from(page, scores, page.title.block or 0) / 30)
+    near_title = wanted / (1 + _clutter_from(page, scores, page.title.block or 0) / 30)
     gained_near = page.within(near_title)
     best = (gained_near / gained_near[0] * np.sqrt(gained / (sizes + 1))).argmax()
     votes["near_title"] = np.zeros(len(scores))

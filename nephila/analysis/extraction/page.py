@@ -1,6 +1,5 @@
 """A page as the voters see it: arrays over its blocks and boxes, and sums along the tree."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,8 @@ from nephila.analysis.extraction.title import find_title
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+
+_IS_STRUCTURE = np.array(vocabulary.IS_STRUCTURE)
 
 
 class Page:
@@ -39,7 +40,11 @@ class Page:
     @cached_property
     def sizes(self) -> Floats:
         """Each block's length in UTF-8, where a Han character weighs three letters."""
-        return np.array([len(text.encode()) for text in self.texts], float)
+        return np.fromiter(map(len, map(str.encode, self.texts)), float)
+
+    @cached_property
+    def box_sizes(self) -> Floats:
+        return self.within(self.sizes)
 
     @cached_property
     def linked(self) -> Floats:
@@ -48,9 +53,12 @@ class Page:
         for block in self.blocks:
             if len(runs := block.runs) == 1:
                 shares.append(0.0 if runs[0][1].href is None else 1.0)
-            else:
-                in_links = [len(text.strip()) for text, style in runs if style.href is not None]
-                shares.append(sum(in_links) / len(block.text))
+                continue
+            in_links = 0
+            for text, style in runs:
+                if style.href is not None:
+                    in_links += len(text.strip())
+            shares.append(in_links / len(block.text))
         return np.minimum(1.0, shares)
 
     @cached_property
@@ -75,18 +83,19 @@ class Page:
         A wrapper's name (`sidebar-layout`) says nothing against the text in it. So a hint counts
         for less the more of the page its box holds, above all if that includes the title.
         """
-        hinted = vocabulary.hint_groups
-        boxes, groups = pairs((box.index, hinted(box.tag, box.names[:300])) for box in self.boxes)
+        hinted = vocabulary.hint_bits
+        boxes, groups = _set_bits([hinted(box.tag, box.names[:300]) for box in self.boxes])
         shares = self.within(self._running_text) / self._running_text.sum()
         block_shares = self.counts / len(self.blocks)
         wraps = np.where(self.holds_title, shares, shares * block_shares)
-        strengths = np.where(np.take(vocabulary.IS_STRUCTURE, groups), 1, 1 - wraps[boxes] ** 2)
+        strengths = np.where(_IS_STRUCTURE[groups], 1, 1 - wraps[boxes] ** 2)
         size, count = len(self.blocks) + 1, len(vocabulary.HINTS)
         steps = np.bincount(groups * size + self.starts[boxes], strengths, count * size)
         steps -= np.bincount(groups * size + self.ends[boxes], strengths, count * size)
         rows = steps.reshape(count, size)[:, :-1].cumsum(axis=1, dtype=float)
-        short = ((i, b) for i, b in enumerate(self.blocks) if b.names and len(b.text) < 100)
-        blocks, groups = pairs((i, hinted("", block.names[:300])) for i, block in short)
+        blocks, groups = _set_bits(
+            [hinted("", b.names[:300]) if b.names and len(b.text) < 100 else 0 for b in self.blocks]
+        )
         rows[groups, blocks] += 1
         return rows.clip(0, 1, out=rows)
 
@@ -111,7 +120,7 @@ class Page:
         """For each block, the 1st, 2nd, 3rd, 4th... box around it that adds other blocks."""
         counts = self.counts
         outermost = np.where(counts[self.parents] == counts, self.parents, np.arange(len(counts)))
-        for _ in range(9):  # Pointer doubling: the parser nests at most 512 deep.
+        for _ in range(5):  # Pointer doubling sees through 32 wrappers.
             outermost = outermost[outermost]
         wider = self.parents[outermost]
         levels = [np.where(counts[self.box_of] > 1, self.box_of, wider[self.box_of])]
@@ -127,13 +136,13 @@ class Page:
         for box in self.boxes:
             # Numbered ids and alternating classes follow the first name, if they occur.
             key = paths[box.parent], box.tag, box.names.partition(" ")[0].rstrip("0123456789")
-            paths[box.index] = numbers.setdefault(key, len(numbers) + 1)
+            paths[box.index] = numbers.setdefault(key, box.index + 1)
         return np.array(paths, np.intp)[self.box_of]
 
     def within(self, values: Floats | Flags) -> Floats:
         """For each box, the sum of the values of the blocks in it."""
         totals = np.zeros(len(values) + 1)
-        values.cumsum(out=totals[1:])
+        np.add.accumulate(values, dtype=float, out=totals[1:])
         return totals[self.ends] - totals[self.starts]
 
     def around(self, values: Floats | Flags) -> Floats:
@@ -143,7 +152,8 @@ class Page:
         return steps[:-1].cumsum(dtype=float)
 
 
-def pairs(groups_of: Iterable[tuple[int, Iterable[int]]]) -> Indexes:
-    """Two rows, of indexes and of groups, with a column for each group of each index."""
-    flat = [n for index, groups in groups_of for group in groups for n in (index, group)]
-    return np.array(flat, np.intp).reshape(-1, 2).T
+def _set_bits(masks: list[int]) -> tuple[Indexes, Indexes]:
+    """For each bit that is set in these 64-bit masks, the index of its mask and its own."""
+    bits = np.unpackbits(np.array(masks, "<u8").view(np.uint8), bitorder="little")
+    places = bits.view(bool).nonzero()[0]
+    return places >> 6, places & 63

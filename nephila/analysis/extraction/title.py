@@ -39,29 +39,32 @@ def find_title(layout: Layout, metadata: Metadata, url: str) -> Title:
     site = _Site(metadata, url)
     declared = metadata.first("og:title", "twitter:title"), metadata.first("ld:headline")
     titles = [site.strip(title) for title in (metadata.title, *declared) if title]
-    titles.sort(key=site.is_named)
-    if titles and not site.is_named(titles[0]):
-        titles = [title for title in titles if not site.is_named(title)]
-    wordings = [set(words(text)) for title in titles for text in (title, _parts(title)[0])]
+    titles = [title for title in dict.fromkeys(titles) if not site.is_named(title)] or titles
+    texts = {text for title in titles for text in (title, _parts(title)[0])}
+    wordings = [set(words(text)) for text in texts]
     # An article's h1 is its headline even when reworded. Elsewhere it may be only a slogan.
     best_score = _ALIKE_IN_ARTICLE if "article" in metadata.types else _ALIKE
     best, first_level = None, []
     for index, block in enumerate(layout.blocks):
-        if not _is_heading(block, layout) or len(block.text) > _LONGEST_HEADING:
+        box = block.box
+        is_first_level = box.tag == "h1" or layout.boxes[box.parent].tag == "h1"
+        if not (is_first_level or box.tag in HEADINGS) or len(block.text) > _LONGEST_HEADING:
             continue
         own = set(words(block.text))
         score = max([likeness(own, wording) for wording in wordings], default=0)
         if block.text == metadata.title and not site.is_named(block.text):
             score = 1.01  # No part of the title was the site's name after all.
+        if score < 0.7 and not is_first_level:
+            continue
         if score < 1 and (site.is_named(block.text) or _links_home(block)):
             continue
-        if "h1" in (block.box.tag, layout.boxes[block.box.parent].tag):
+        if is_first_level:
             first_level.append(index)
             score += _FIRST_LEVEL_BONUS
-        elif score < 0.7:
-            continue
         if score > best_score:
             best, best_score = index, score
+        if score >= 1 + _FIRST_LEVEL_BONUS:
+            break
     if best is not None:
         return Title(one_line(layout.blocks[best].text), best)
     return _without_matching_heading(layout, titles, first_level, site)
@@ -83,10 +86,6 @@ def _without_matching_heading(
     headings = (i for i, block in enumerate(layout.blocks) if block.box.tag in HEADINGS)
     index = next(headings, None)
     return Title("" if index is None else one_line(layout.blocks[index].text), index)
-
-
-def _is_heading(block: Block, layout: Layout) -> bool:
-    return block.box.tag in HEADINGS or layout.boxes[block.box.parent].tag == "h1"
 
 
 def _links_home(block: Block) -> bool:

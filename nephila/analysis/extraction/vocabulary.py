@@ -4,6 +4,7 @@ The groups say what belongs together. Whether a group speaks for or against a bl
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 
@@ -112,8 +113,8 @@ def _index(groups: dict[str, str], separator: str) -> dict[str, int]:
     return {word: i for i, words in enumerate(groups.values()) for word in words.split(separator)}
 
 
-_GROUP_OF_TAG = _index(TAGS, " ")
-_GROUP_OF_NAME = {word: len(TAGS) + group for word, group in _index(NAMES, " ").items()}
+_BIT_OF_TAG = {tag: 1 << group for tag, group in _index(TAGS, " ").items()}
+_BIT_OF_NAME = {word: 1 << len(TAGS) + group for word, group in _index(NAMES, " ").items()}
 _GROUP_OF_PHRASE = _index(PHRASES, "|")
 _NOTE = re.compile("note|admonition|callout")
 _IN_COMPOUNDS = re.compile("related|recommend|footer|sidebar|breadcrumb|copyright|signature")
@@ -121,25 +122,34 @@ _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These name a state, a subject or a style rule (has-sidebar, tag-news, text-lg), not the box.
 _NOT_A_ROLE = re.compile(
     r"(?:has|no|with|is|tag|category|text|bg|border|top|bottom|right|overflow|grid|list)-"
-    r"|.*[:\[]"
+    r"|[^:\[]*+[:\[]"
 )
 
 
 @lru_cache(maxsize=8192)
-def hint_groups(tag: str, names: str) -> frozenset[int]:
-    """The places in HINTS of an element's tag and of the words in its classes and id."""
+def hint_bits(tag: str, names: str) -> int:
+    """A bit for each place in HINTS that an element's tag, classes or id suggest."""
     if tag == "aside" and _NOTE.search(names):
         tag = "section"
-    of_tag = frozenset([_GROUP_OF_TAG[tag]] if tag in _GROUP_OF_TAG else [])
-    return of_tag.union(*map(_groups_of_one_name, names.split()))
+    bits = _BIT_OF_TAG.get(tag, 0)
+    for name in names.split():
+        bits |= _bits_of_name(name)
+    return bits
 
 
 @lru_cache(maxsize=8192)
-def _groups_of_one_name(name: str) -> frozenset[int]:
-    if _NOT_A_ROLE.match(name):
-        return frozenset()
-    words = [*map(str.lower, _NAME_WORD.findall(name)), *_IN_COMPOUNDS.findall(name.lower())]
-    return frozenset(_GROUP_OF_NAME[word] for word in words if word in _GROUP_OF_NAME)
+def _bits_of_name(name: str) -> int:
+    bits = 0
+    if not _NOT_A_ROLE.match(name):
+        for word in _NAME_WORD.findall(name):
+            bits |= _bits_of_word(word.lower())
+    return bits
+
+
+@lru_cache(maxsize=8192)
+def _bits_of_word(word: str) -> int:
+    compound = _IN_COMPOUNDS.search(word)
+    return _BIT_OF_NAME.get(compound[0] if compound else word, 0)
 
 
 def _any_of(phrases: list[str]) -> str:
@@ -152,13 +162,15 @@ _ENGLISH = re.compile(rf" ({_any_of([p for p in _GROUP_OF_PHRASE if p.isascii()]
 _OTHER = re.compile(f"({_any_of([p for p in _GROUP_OF_PHRASE if not p.isascii()])})")
 
 
-def phrase_groups(text: str) -> list[int]:
-    """The groups of PHRASES that occur in a text, and then one more if it opens with a phrase."""
-    text = " " + text.lower()
-    found = _ENGLISH.findall(text)
-    if not text.isascii():
-        found += _OTHER.findall(text)
-    if not found:
-        return []
-    opens = text.lstrip(" ([（【*").startswith(tuple(found))
-    return [_GROUP_OF_PHRASE[phrase] for phrase in found] + [len(PHRASES)] * opens
+def find_phrases(texts: list[str]) -> Iterator[tuple[int, int, bool]]:
+    """For each phrase found: the index of its text, its group, and whether it opens the text."""
+    # One search through all the texts is much cheaper than one search in each.
+    joined = "\n ".join(["", *texts]).lower()
+    for pattern in (_ENGLISH,) if joined.isascii() else (_ENGLISH, _OTHER):
+        index, counted = -1, 0
+        for match in pattern.finditer(joined):
+            start = match.start(1)
+            index += joined.count("\n", counted, start)
+            counted = start
+            opens = joined[max(0, start - 3) : start].rstrip(" ([（【*").endswith("\n")
+            yield index, _GROUP_OF_PHRASE[match[1]], opens

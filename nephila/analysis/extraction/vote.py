@@ -17,6 +17,9 @@ from nephila.analysis.extraction.neighbours import SECOND_VOTERS
 from nephila.analysis.extraction.page import Flags, Floats, Page
 from nephila.analysis.extraction.voters import VOTERS, Votes
 
+MAX_BLOCKS = 50_000
+"""A longer page is kept whole: its clutter is negligible, and a block's votes take 4 KB."""
+
 _PASS_MARK = 0.55
 _HEADING_MARK = 0.2
 """What a heading needs when the block under it is kept."""
@@ -31,8 +34,8 @@ class Weights(NamedTuple):
 
 def vote(page: Page, weights: Weights | None = None) -> list[bool]:
     """For each block, whether it is main text."""
-    if not page.blocks:
-        return []
+    if not 0 < len(page.blocks) <= MAX_BLOCKS:
+        return [True] * len(page.blocks)
     first, second = weights or fitted_weights()
     votes = ballot(VOTERS, page)
     scores = tally(votes, first, page.is_forum)
@@ -72,7 +75,7 @@ def decide(page: Page, scores: Floats) -> list[bool]:
 
 
 def _rest_of_lists_and_tables(page: Page, passed: Flags) -> Flags:
-    shares = page.within(passed * page.sizes) / np.maximum(1, page.within(page.sizes))
+    shares = page.within(passed * page.sizes) / np.maximum(1, page.box_sizes)
     is_whole = np.array([box.tag in ("ul", "ol", "dl") for box in page.boxes])
     is_whole[[table.box.index for table in page.tables]] = True
     # A list of posts or products holds much besides its content.

@@ -5,7 +5,6 @@ for the whole page. It does not say what a vote is worth: that is fitted.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -13,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nephila.analysis.extraction import vocabulary
-from nephila.analysis.extraction.page import Floats, Page, pairs
+from nephila.analysis.extraction.blocks import HEADINGS
+from nephila.analysis.extraction.page import Floats, Page
 
 Votes = Mapping[str, NDArray[Any] | float]
 
@@ -36,7 +36,8 @@ for _number, _marks in enumerate(_MARKS.values()):
     _MARK_OF[[ord(mark) for mark in _marks]] = _number
 _CREDIT = re.compile(
     r"\W?(?:(?:\w{0,2}(?:编辑|編輯|来源|來源|作者|时间|時間)|责编|审核|校对|原标题|[上下]一篇)\s?[:：|/]"
-    r"|(?:By|Photo|Image|Credit|Posted|Published|Updated|Tags|Related|READ MORE|Read [Mm]ore)\b.*[^.:]$"
+    r"|(?:By|Photo|Image|Credit|Posted|Published|Updated|Tags|Related)\b.*[^.:]$"
+    r"|(?:READ MORE|Read [Mm]ore)\b.*[^.:]$"
     r"|(?:Advertisement|ADVERTISEMENT|Advert|广告)$|20\d\d[-年/]\d\d?[-月/]\d\d?日? ?\d\d?:\d\d)"
 )
 _ARTICLE_TYPES = {"newsarticle", "blogposting", "reportagenewsarticle"}
@@ -53,7 +54,7 @@ def amount_of_text(page: Page) -> Votes:
     return {
         "some": scaled(page.sizes, 20),
         "much": scaled(page.sizes, 200),
-        "in_box": scaled(page.within(page.sizes)[page.box_of], 200),
+        "in_box": scaled(page.box_sizes[page.box_of], 200),
         "share": np.sqrt(page.prose / page.prose.sum()),
         "on_page": page.prose.sum() / (page.prose.sum() + 3000),
         "blocks_on_page": len(page.blocks) / (len(page.blocks) + 100),
@@ -61,7 +62,7 @@ def amount_of_text(page: Page) -> Votes:
 
 
 def link_density(page: Page) -> Votes:
-    density = page.within(page.sizes * page.linked) / (page.within(page.sizes) + 1)
+    density = page.within(page.sizes * page.linked) / (page.box_sizes + 1)
     first_links = [block.runs[0][1].href or "" for block in page.blocks]
     return {
         "own": page.linked,
@@ -76,17 +77,16 @@ def link_density(page: Page) -> Votes:
 
 
 def punctuation(page: Page) -> Votes:
-    lengths = np.array([len(text) for text in page.texts])
+    lengths = np.fromiter(map(len, page.texts), np.intp)
     codes = np.frombuffer("".join(page.texts).encode("utf-32-le"), "<u4")
     marks = _MARK_OF.take(codes, mode="clip")
     count, kinds = len(lengths), len(_MARKS) + 1
-    counts = np.bincount(
-        np.arange(0, count * kinds, kinds).repeat(lengths) + marks, None, count * kinds
-    )
+    ends = lengths.cumsum() - 1
+    places = (marks < len(_MARKS)).nonzero()[0]
+    counts = np.bincount(ends.searchsorted(places) * kinds + marks[places], None, count * kinds)
     stops, commas, colons, digits, capitals, dividers, _, _, currency, _ = counts.reshape(
         count, kinds
     ).T
-    ends = lengths.cumsum() - 1
     last = marks[ends]
     trails_off = (last == _ELLIPSIS) | ((last == _STOP) & (marks[ends - 1] == _STOP))
     # Chinese headlines are as long as sentences, and have commas, but never a full stop.
@@ -171,18 +171,18 @@ def class_hints(page: Page) -> Votes:
 
 def stock_phrases(page: Page) -> Votes:
     """Phrases such as "read more" in a short block, or in the heading above it."""
-    texts = enumerate(page.texts)
-    blocks, groups = pairs(
-        (i, vocabulary.phrase_groups(text)) for i, text in texts if len(text) < 250
-    )
     rows = np.zeros((len(vocabulary.PHRASES) + 1, len(page.blocks)))
-    rows[groups, blocks] = 1
+    texts = [text if len(text) < 250 and "\n" not in text else "" for text in page.texts]
+    for block, group, opens in vocabulary.find_phrases(texts):
+        rows[group, block] = 1
+        if opens:
+            rows[-1, block] = 1
     votes = dict(zip([*vocabulary.PHRASES, "opening"], rows, strict=True))
-    is_heading = np.array([block.box.tag[0] == "h" for block in page.blocks])
+    is_heading = np.array([block.box.tag in HEADINGS for block in page.blocks])
     heading = np.maximum.accumulate(np.arange(len(is_heading)) * is_heading)
     short = page.sizes[heading] < 40
     return votes | {
-        "credit": np.array([len(t) < 70 and bool(_CREDIT.match(t)) for t in page.texts]),
+        "credit": np.array([len(t) < 70 and _CREDIT.match(t) is not None for t in page.texts]),
         "under_onward": votes["onward"][heading] * short,
         "under_comments": votes["comments"][heading] * short,
         "under_invitation": votes["invitation"][heading] * short,
@@ -221,10 +221,10 @@ def _shares_of_title(title: str, texts: list[str]) -> list[float]:
 
 
 def repetition(page: Page) -> Votes:
-    counts = Counter(page.texts)
-    first = {text: index for index, text in reversed(list(enumerate(page.texts)))}
-    times = np.array([counts[text] for text in page.texts])
-    seen_before = np.array([first[text] for text in page.texts]) < np.arange(len(times))
+    places: dict[str, int] = {}
+    first = np.array([places.setdefault(text, index) for index, text in enumerate(page.texts)])
+    times = np.bincount(first)[first]
+    seen_before = first < np.arange(len(first))
     return {
         "often": 1 - 1 / times,
         "seen_before": seen_before,

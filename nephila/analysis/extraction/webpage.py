@@ -8,6 +8,7 @@ import turbohtml
 from nephila.analysis.extraction.blocks import Block, lay_out
 from nephila.analysis.extraction.dates import find_date
 from nephila.analysis.extraction.extracted import Extracted
+from nephila.analysis.extraction.frame import page_frame
 from nephila.analysis.extraction.language import find_language
 from nephila.analysis.extraction.markdown import write_markdown, write_text
 from nephila.analysis.extraction.metadata import read_metadata
@@ -58,7 +59,9 @@ def read_page(html: str, url: str = "", keep: Sequence[str] = (), drop: Sequence
     for element in [element for selector in drop for element in _select(document, selector)]:
         element.clear()
     assert document.root is not None  # The parser supplies an html element if the page has none.
-    return Page(lay_out(document.root, forced), metadata, url)
+    layout = lay_out(document.root, forced, page_frame(document, keep))
+    # A page that is nothing but frame has that as its content.
+    return Page(layout if layout.blocks else lay_out(document.root), metadata, url)
 
 
 def _select(document: turbohtml.Document, selector: str) -> list[turbohtml.Element]:
