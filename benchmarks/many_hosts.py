@@ -1,6 +1,6 @@
 """Whether hosts that hang hold up the others, and whether every host's delay is kept.
 
-    many_hosts.py [-s NAME=VALUE ...]
+    many_hosts.py [--delay SECONDS] [-s NAME=VALUE ...]
 
 One process serves 200 loopback hosts (Linux only) and logs each request. The time for 180 sound
 hosts alone is compared with their time beside 20 that hang. Exits 1 if a page is missed, a delay
@@ -20,7 +20,6 @@ HOSTS = [f"127.0.{1 + number // 100}.{1 + number % 100}" for number in range(200
 HANGING = frozenset(HOSTS[::10])
 SOUND = [host for host in HOSTS if host not in HANGING]
 PAGES = 20
-DELAY_SECONDS = 0.25
 # The log has the time at which a request was read, which is late when the server is busy.
 LOG_LAG_SECONDS = 0.05
 PATIENCE_SECONDS = 30
@@ -70,7 +69,7 @@ async def crawl(spider: Path, hosts: list[str], answers: int, settings: list[str
     origins = " ".join("http://{}:{}".format(*s.sockets[0].getsockname()) for s in servers)
     command = ["-m", "nephila", "runspider", str(spider), "-L", "ERROR"]
     command += ["-a", f"origins={origins}", "-a", f"pages={PAGES}"]
-    for setting in (f"DOWNLOAD_DELAY={DELAY_SECONDS}", "HTTPPROXY_ENABLED=False", *settings):
+    for setting in ("HTTPPROXY_ENABLED=False", *settings):
         command += ["-s", setting]
     process = await asyncio.create_subprocess_exec(sys.executable, *command)
     await asyncio.wait([asyncio.create_task(web.is_done.wait())], timeout=PATIENCE_SECONDS)
@@ -82,7 +81,8 @@ async def crawl(spider: Path, hosts: list[str], answers: int, settings: list[str
     return web
 
 
-async def compare(spider: Path, settings: list[str]) -> bool:
+async def compare(spider: Path, delay: float, settings: list[str]) -> bool:
+    settings = [*settings, f"DOWNLOAD_DELAY={delay}"]
     print(f"{'The other 20 hosts':24} {'Pages':>6} {'Seconds':>8} {'Ratio':>6} {'Least gap':>10}")
     alone, passed = 0.0, True
     for name, hosts, answers in (
@@ -98,18 +98,19 @@ async def compare(spider: Path, settings: list[str]) -> bool:
         gap = min(b - a for log in web.log.values() for a, b in pairwise(log))
         alone = alone or seconds
         print(f"{name:24} {pages:6} {seconds:8.2f} {seconds / alone:6.2f} {gap:10.3f}", flush=True)
-        passed &= seconds / alone <= 1.25 and gap >= DELAY_SECONDS - LOG_LAG_SECONDS
+        passed &= seconds / alone <= 1.25 and gap >= delay - LOG_LAG_SECONDS
     return passed
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("-s", action="append", default=[], dest="settings", metavar="NAME=VALUE")
-    settings = parser.parse_args().settings
+    parser.add_argument("--delay", type=float, default=0.25, help="each host's DOWNLOAD_DELAY")
+    options = parser.parse_args()
     with TemporaryDirectory() as folder:
         spider = Path(folder, "seeds.py")
         spider.write_text(SPIDER, encoding="utf-8")
-        return 0 if asyncio.run(compare(spider, settings)) else 1
+        return 0 if asyncio.run(compare(spider, options.delay, options.settings)) else 1
 
 
 if __name__ == "__main__":
