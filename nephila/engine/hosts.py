@@ -27,8 +27,8 @@ class Host:
 
     __slots__ = (
         "allowance", "base_delay", "concurrency", "connecting", "contacted", "delay",
-        "heard_at", "jitter", "leased", "min_delay", "name", "offered", "paused_until", "queue",
-        "sending", "sent_at", "spread", "unsent", "waiters",
+        "heard_at", "jitter", "leased", "min_delay", "name", "offered", "paused_until", "place",
+        "queue", "sending", "sent_at", "spread", "unsent", "waiters",
     )  # fmt: skip
 
     def __init__(self, name: str, concurrency: int, delay: float, jitter: float) -> None:
@@ -48,6 +48,7 @@ class Host:
         self.waiters: list[Any] = []  # at the gate, first come first
         self.contacted = False
         self.offered = False
+        self.place: tuple[int, float, int, Host] | None = None  # its live entry among the ready
         self.sent_at = -math.inf
         self.heard_at = 0.0
         self.spread = 1.0
@@ -119,14 +120,18 @@ class Hosts:
     def offer(self, host: Host, now: float) -> None:
         """Put the host in line if it can take a request."""
         if host.offered:
+            # Left at its old place, it would rank with hosts that hang, which would fill the slots.
+            if host.place and host.leased < host.place[0]:
+                host.place = (host.leased, *host.place[1:])
+                heapq.heappush(self._ready, host.place)
             return
         if host.can_lease():
             host.offered = True
             if (next_at := host.next_at) > now:
                 heapq.heappush(self._waiting, (next_at, next(self._turns), host))
             else:
-                entry = (host.leased, -host.queue.top_priority(), next(self._turns), host)
-                heapq.heappush(self._ready, entry)
+                host.place = (host.leased, -host.queue.top_priority(), next(self._turns), host)
+                heapq.heappush(self._ready, host.place)
         elif host.is_idle() and host.allowance == math.inf:
             self._retire(host, now)
 
@@ -137,8 +142,13 @@ class Hosts:
         """
         while self._waiting and self._waiting[0][0] <= now:
             self._offer_again(heapq.heappop(self._waiting)[-1], now)
+        if len(self._ready) > 4 * len(self.by_name):
+            self._ready = sorted(place for place in self._ready if place is place[-1].place)
         while self._ready:
-            host = heapq.heappop(self._ready)[-1]
+            host = (place := heapq.heappop(self._ready))[-1]
+            if place is not host.place:
+                continue
+            host.place = None
             if not host.can_lease() or host.next_at > now:
                 self._offer_again(host, now)
                 continue

@@ -71,3 +71,12 @@ def test_idle_hosts_are_forgotten_but_not_while_their_delay_runs():
         hosts.offer(hosts.get(name), 1)
     assert "first" in hosts.by_name
     assert len(hosts.by_name) <= IDLE_HOSTS_KEPT + 1
+
+
+def test_a_host_that_has_answered_goes_before_one_that_has_not():
+    hosts = hosts_with_work("silent", "sound")
+    assert [send(hosts, 0) for _ in range(4)] == ["silent", "sound"] * 2
+    sound = hosts.get("sound")
+    sound.leased = sound.sending = 0
+    hosts.offer(sound, 0)
+    assert [send(hosts, 0), send(hosts, 0)] == ["sound", "sound"]
