@@ -290,7 +290,8 @@ class Crawler:
         await self.signals.send_catch_log_async(
             signals.spider_closed, spider=self.spider, reason=reason
         )
-        for line in engine.tally.summary(reason, seconds):
+        ending = "failed" if self.failure and reason == "finished" else reason
+        for line in engine.tally.summary(ending, seconds):
             logger.info("%s", line)
         if emptiness and self.failure is None:
             self.came_to_nothing = True

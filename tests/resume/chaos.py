@@ -27,7 +27,8 @@ MOMENTS = ("opening", "crawling", "crawling", "crawling", "crawling", "closing",
 _VARYING = re.compile(
     r"\d{14}-\d+|[0-9a-f]{32}[.\w]*|[0-9a-f]{12,}|(?<=\.tmp)\w+|#\d+.*|tmp\w{8}.*"
 )
-_CAUSE = re.compile(r"No space left|disk is full|disk I/O error")
+# When one of its threads fails, tantivy says no more than "io::Error".
+_CAUSE = re.compile(r"No space left|disk is full|disk I/O error|Cannot update the index.*io::Error")
 
 
 def build_full_disk(folder):

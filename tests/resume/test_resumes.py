@@ -252,6 +252,16 @@ def test_a_commit_asked_for_while_closing_does_not_hang(crawl, mesh):
     assert crawl(Tidy, origin=mesh.origin).crawler.spider.is_closed
 
 
+def test_the_summary_does_not_say_finished_when_closing_failed(crawl, mesh, caplog):
+    class Failing:
+        def close_spider(self):
+            raise OSError("no room")
+
+    with caplog.at_level(logging.INFO):
+        crawl(Walker, {"ITEM_PIPELINES": {Failing: 1}}, origin=mesh.origin)
+    assert "Stopped (failed) after" in caplog.text
+
+
 def test_a_time_limit_does_not_wait_for_a_silent_server(crawl, web, monkeypatch):
     monkeypatch.setattr("nephila.engine.engine.SHUTDOWN_GRACE_SECONDS", 0.05)
     site = web.site({"/0": lambda hit: site.closed.wait() and b""})
