@@ -96,12 +96,23 @@ def test_a_page_is_tidy_when_its_clutter_is_named():
         (f"<table><tr><td>{LONG}<td>b<tr><td>{LONG}</table>", True),
         (f"<p>{LONG}<pre>b</pre><p>{LONG}", True),
         (f"<title>T</title><p>{LONG}<h2>b</h2><p>{LONG}", True),
+        (f"<link rel=up href=a><p>{LONG}<p class=sidebar>b<p>{LONG}", True),
         (f"<link rel=up href=a><p>{LONG}<p>b<p>{LONG}", True),
         (f"<link rel=up href=a><p>{LONG}<div class=nav>b</div><p>{LONG}", False),
     ],
 )
 def test_holes_are_filled_only_in_wholes(html, middle_is_kept):
     assert decide(read_page(html), np.array([0.9, 0.3, 0.9])) == [True, middle_is_kept, True]
+
+
+def test_a_table_of_data_within_the_text_is_kept():
+    page = read_page(f"<p>{LONG}</p><table><tr><td>a<td>1<tr><td>b<td>2</table><p>{LONG}")
+    assert all(decide(page, np.array([0.9, 0.1, 0.1, 0.1, 0.1, 0.9])))
+
+
+def test_a_manual_is_kept_to_the_end_of_its_box():
+    page = read_page(f"<link rel=up href=a><div><p>{LONG}<p>{LONG}<p>See also</div><p>Prev")
+    assert decide(page, np.array([0.9, 0.9, 0.1, 0.1])) == [True, True, True, False]
 
 
 def test_the_weights_were_fitted_to_these_voters():

@@ -84,16 +84,24 @@ def _rest_of_lists_and_tables(page: Page, passed: Flags) -> Flags:
 
 
 def _gaps(page: Page, passed: Flags) -> Flags:
-    """What lies between passed blocks: code on any page, and in a manual all but the controls."""
-    places = np.flatnonzero(passed)
-    between = np.zeros(len(passed), bool)
-    between[places[0] : places[-1]] = True
+    """Code and data between passed blocks, and in a manual all of the text but its controls."""
+    first, last = np.flatnonzero(passed)[[0, -1]]
+    wanted = np.zeros(len(passed), bool)
+    wanted[first:last] = True
+    unnamed = page.furniture + page.hint("hidden") < 0.5
     if not page.is_manual:
-        return between & (page.hint("<code>") > 0.5) & (page.furniture + page.hint("hidden") < 0.5)
+        is_data = page.hint("<code>") > 0.5
+        for table in page.tables:
+            inside = slice(table.box.start, table.box.end)
+            is_data[inside] = page.linked[inside].mean() < 0.2
+        return wanted & is_data & unnamed
     if page.title.block is not None:
-        between[page.title.block : places[0]] = True
-    controls = sum(map(page.hint, ("<navigation>", "navigation", "<control>", "sidebar", "hidden")))
-    return between & (controls < 0.5)
+        wanted[page.title.block : first] = True
+    # Footnotes and "see also" close the box that holds the text.
+    end = page.ends[(page.starts <= first) & (page.ends > last)].min()
+    wanted[last:end] = unnamed[last:end]
+    controls = sum(map(page.hint, ("<navigation>", "navigation", "<control>", "hidden")))
+    return wanted & (controls + page.hint("sidebar") * page.linked < 0.5)
 
 
 @cache
