@@ -12,7 +12,7 @@ from typing import Any
 from nephila import signals
 from nephila.engine import reactor as reactors
 from nephila.engine.crawler import Crawler
-from nephila.engine.runner import wait_for
+from nephila.engine.runner import run_crawler, wait_for
 from nephila.http import Request, Response
 from nephila.log import borrowed_logging
 from nephila.settings import Settings
@@ -33,7 +33,7 @@ def crawl(
             raise ValueError("crawl() would block the crawl that called it; use stream()")
     crawler = _crawler(spider_class, settings)
     with borrowed_logging(crawler.settings):
-        running = reactors.submit(crawler.crawl_async(**arguments))
+        running = reactors.submit(run_crawler(crawler, (), arguments))
         try:
             wait_for(running)
         except KeyboardInterrupt:
@@ -68,7 +68,7 @@ async def stream(
     crawler = _crawler(spider_class, settings)
     crawler.signals.connect(hand_over, signals.item_scraped)
     with borrowed_logging(crawler.settings):
-        running = reactors.submit(crawler.crawl_async(**arguments))
+        running = reactors.submit(run_crawler(crawler, (), arguments))
         running.add_done_callback(lambda _: post(None))
         try:
             while (offer := await offered.get()) is not None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
-import logging
 import sys
 import threading
 from collections.abc import Coroutine
@@ -15,12 +14,14 @@ from twisted.internet.main import installReactor
 
 from nephila.exceptions import UsageError
 
-logger = logging.getLogger(__name__)
 T = TypeVar("T")
+
+TENDING_SECONDS = 0.01
 
 _lock = threading.RLock()
 _ours: Any = None  # the process's reactor, if it was installed here
 _background: Any = None
+_tended: Any = None  # one that the program left idle, and that was started here
 
 
 def process_reactor() -> Any:
@@ -91,6 +92,35 @@ def background_loop() -> asyncio.AbstractEventLoop:
             _background = reactor
             threading.Thread(target=_run, args=(reactor,), name="nephila", daemon=True).start()
         return loop_of(_background)
+
+
+async def tend_idle_reactor() -> None:
+    """Step the process's reactor from this loop, if it is given work and nothing else runs it.
+
+    Importing `twisted.internet.reactor` installs one, and what waits on it would wait for ever.
+    """
+    global _tended
+    reactor = process_reactor()
+    while reactor is _tended or not reactor.running:
+        if reactor is _tended:
+            reactor.iterate()
+        elif _has_work(reactor):
+            if isinstance(reactor, AsyncioSelectorReactor) or is_spent(reactor):
+                raise UsageError(
+                    "Twisted's reactor has work to do, and nothing runs it. Call "
+                    "nephila.compat.install() in place of installing one, or use CrawlerProcess."
+                )
+            _tended = reactor
+            reactor.startRunning(installSignalHandlers=False)
+        await asyncio.sleep(TENDING_SECONDS)
+
+
+def _has_work(reactor: Any) -> bool:
+    return bool(
+        reactor.getDelayedCalls()
+        or reactor.threadCallQueue
+        or reactor._eventTriggers["startup"].after  # such as a thread pool's start
+    )
 
 
 def _new_reactor() -> Any:

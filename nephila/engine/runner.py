@@ -15,10 +15,11 @@ from typing import Any
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ReactorNotRunning
 
+from nephila.awaiting import spawn
 from nephila.components import spider_loader_for
 from nephila.engine import reactor as reactors
 from nephila.engine.crawler import Crawler
-from nephila.exceptions import CrawlError
+from nephila.exceptions import CrawlError, UsageError
 from nephila.log import configure_logging, describe
 from nephila.settings import BaseSettings, Settings
 from nephila.spiders import Spider
@@ -96,7 +97,7 @@ class CrawlerRunner:
 
     async def _run(self, crawler: Crawler, args: Any, kwargs: Any) -> None:
         try:
-            await crawler.crawl_async(*args, **kwargs)
+            await run_crawler(crawler, args, kwargs)
         except Exception:
             self.bootstrap_failed = True
             raise
@@ -198,6 +199,23 @@ class CrawlerProcess(CrawlerRunner):
 
 class AsyncCrawlerProcess(CrawlerProcess, AsyncCrawlerRunner):
     """CrawlerProcess whose methods return Futures."""
+
+
+async def run_crawler(crawler: Crawler, args: Any, kwargs: Any) -> None:
+    """Crawl, and see to it that the spider never waits on a reactor that nothing runs."""
+
+    async def tend() -> None:
+        try:
+            await reactors.tend_idle_reactor()
+        except UsageError as error:
+            crawler.note_failure(str(error))
+            crawler.abort()
+
+    tending = spawn(tend())
+    try:
+        await crawler.crawl_async(*args, **kwargs)
+    finally:
+        tending.cancel()
 
 
 def wait_for(future: Future[Any]) -> None:

@@ -118,3 +118,42 @@ One.start = lambda self: print("waiting", flush=True) or asyncio.Event().wait()
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[0] == "shutdown\n"
     assert process.returncode == 130
+
+
+IMPORTS_THE_REACTOR = """
+from twisted.internet import reactor
+from twisted.internet.task import deferLater
+"""
+
+
+def test_a_reactor_that_was_only_imported_still_serves_the_spider():
+    program = """
+class Later(One):
+    async def parse(self, response):
+        print(await deferLater(reactor, 0.01, str, "later"))
+
+nephila.crawl(Later); nephila.crawl(One)
+"""
+    lines = output_of(IMPORTS_THE_REACTOR + SCRIPT + program)
+    assert lines == ["later", "finished", "A", "finished"]
+
+
+def test_a_reactor_that_the_spider_does_not_use_is_left_for_the_program_to_run():
+    program = """
+One.parse = lambda self, response: None
+nephila.crawl(One)
+reactor.callLater(0, reactor.stop); reactor.run(); print("ran")
+"""
+    assert output_of(IMPORTS_THE_REACTOR + SCRIPT + program) == ["finished", "ran"]
+
+
+def test_waiting_on_an_asyncio_reactor_that_nothing_runs_is_an_error():
+    program = """
+from twisted.internet import asyncioreactor
+asyncioreactor.install(asyncio.SelectorEventLoop())
+try:
+    nephila.crawl(One)
+except nephila.CrawlError as error:
+    print("compat.install()" in str(error))
+"""
+    assert output_of(SCRIPT + program) == ["shutdown", "True"]
