@@ -93,8 +93,8 @@ class Feed:
         }
         self.encoding = self._exporter_options["encoding"] = self._checked_encoding()
         self.fields = self._exporter_options["fields_to_export"]
-        # A feed's own encoding is followed to the letter, with no mark added for Excel.
-        self.exact_encoding = bool(given.get("encoding"))
+        # An encoding that someone chose is followed to the letter, with no mark added for Excel.
+        self.exact_encoding = bool(given.get("encoding")) or settings.is_set("FEED_EXPORT_ENCODING")
         item_filter = load_named(options["item_filter"] or ItemFilter, "FEEDS item_filter")
         self.accepts = item_filter(dict(options)).accepts
         self._crawler = getattr(spider, "crawler", None)

@@ -1,6 +1,5 @@
 """Running one case under one framework, and gathering what can be compared."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -112,7 +111,7 @@ def _main_stats(stats):
 
 
 def _content(path):
-    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)  # Nephila marks CSV for Excel
+    data = path.read_bytes()
     return data if len(data) < 5000 else hashlib.sha256(data).hexdigest()
 
 

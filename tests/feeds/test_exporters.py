@@ -225,3 +225,14 @@ TEXT = st.text(st.sampled_from("a1 :<>&\"'/=\r\n\t中-.😀") | st.characters(ca
 def test_xml_keeps_any_name_and_text(name, text):
     ((field,),) = ElementTree.fromstring(exported(XmlItemExporter, [{name: text}]))
     assert (field.get("name", field.tag), field.text or "") == (name, text)
+
+
+@pytest.mark.parametrize("name", ["get_serialized_fields", "_get_serialized_fields"])
+def test_a_subclass_chooses_the_fields_under_either_name(name):
+    def shouted(self, item, default_value=None, include_empty=None):
+        fields = getattr(JsonLinesItemExporter, name)(self, item)
+        return [(key.upper(), value) for key, value in fields]
+
+    file = io.BytesIO()
+    type("Mine", (JsonLinesItemExporter,), {name: shouted})(file).export_item({"a": 1})
+    assert json.loads(file.getvalue()) == {"A": 1}

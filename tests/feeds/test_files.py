@@ -175,6 +175,8 @@ def test_csv_is_marked_for_excel_once_it_needs_to_be(tmp_path):
     assert marks == [0, 1, 1]
     export(path, [{"a": "中"}], overwrite=True, encoding="utf-8")
     assert path.read_bytes().decode() == "a\r\n中\r\n"
+    export(path, [{"a": "文"}], {"FEED_EXPORT_ENCODING": "utf-8"}, overwrite=True)
+    assert path.read_bytes().decode() == "a\r\n文\r\n"
 
 
 def test_csv_with_an_empty_first_item_and_a_long_cell(tmp_path):

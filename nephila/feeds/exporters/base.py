@@ -51,6 +51,12 @@ class BaseItemExporter:
         self, item: Any, default_value: Any = None, include_empty: bool | None = None
     ) -> Iterable[tuple[str, Any]]:
         """The (name, value) pairs to write, in the order given or else declared."""
+        return self._get_serialized_fields(item, default_value, include_empty)
+
+    def _get_serialized_fields(
+        self, item: Any, default_value: Any = None, include_empty: bool | None = None
+    ) -> Iterable[tuple[str, Any]]:
+        """The name that exporters written for earlier versions of Scrapy call and override."""
         plain = type(item) is dict
         values = item if plain else items.adapt(item)
         if include_empty is None:
@@ -65,10 +71,6 @@ class BaseItemExporter:
                 yield renamed.get(name, name), self.serialize_field(field, name, values[name])
             elif include_empty:
                 yield renamed.get(name, name), default_value
-
-    def _get_serialized_fields(self, *args: Any, **kwargs: Any) -> Iterable[tuple[str, Any]]:
-        """The name that exporters written for earlier versions of Scrapy call."""
-        return self.get_serialized_fields(*args, **kwargs)
 
 
 class PythonItemExporter(BaseItemExporter):
