@@ -134,6 +134,7 @@ class SpiderCommand(Command):
         add("-o", "--output", metavar="FILE", help="add items to a .jsonl, .json, .csv or .xml")
         add("-O", "--overwrite-output", metavar="FILE", help="the same, replacing the file")
         parser.add_argument("--dir", help="keep the crawl there, so that this command resumes it")
+        parser.add_argument("--replay", metavar="DIR", help="answer from that crawl's archive")
 
     def process_options(self, args: list[str], opts: Options) -> None:
         from nephila.feeds import feed_option
@@ -142,6 +143,8 @@ class SpiderCommand(Command):
         opts.spargs = pairs(opts.spargs, "-a")
         if opts.dir:
             self.settings.set("JOBDIR", opts.dir, "cmdline")
+        if opts.replay:
+            self.settings.set("REPLAY_DIR", opts.replay, "cmdline")
         feeds = [feed_option(file, False, self.settings) for file in opts.output]
         feeds += [feed_option(file, True, self.settings) for file in opts.overwrite_output]
         if feeds:

@@ -39,10 +39,8 @@ class Command(command.Command):
         if len(args) > 1:
             raise UsageError()
         configure_logging(self.settings)
-        with fetching_by_hand(self._spider_class(opts.spider), self.settings) as (
-            crawler,
-            download,
-        ):
+        spider_class = self._spider_class(opts.spider)
+        with fetching_by_hand(spider_class, self.settings) as (crawler, download):
             names: dict[str, Any] = {"request": None, "response": None}
 
             def fetch(wanted: Any, redirect: bool = True, **options: Any) -> None:

@@ -89,3 +89,13 @@ for words in [["--help"], ["version"], *([name, "--help"] for name in SUMMARIES)
     )
     assert done.returncode == 0, done.stderr
     assert f"Nephila {__version__}" in done.stdout
+
+
+def test_replay_answers_from_an_archive_and_asks_the_site_nothing(web, tmp_path):
+    site = web.site({"/": page("Home", "/a"), "/a": page("A")})
+    command = ["runspider", EXAMPLE, "-a", f"start={site.url()}", "-o", "-"]
+    first = nephila_command(*command, "--dir", tmp_path / "d", "-s", "ARCHIVE_RESPONSES=True")
+    asked = len(site.hits)
+    again = nephila_command(*command, "--replay", tmp_path / "d")
+    assert (again.stdout, len(site.hits)) == (first.stdout, asked)
+    assert len(again.stdout.splitlines()) == 2
