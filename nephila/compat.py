@@ -102,7 +102,7 @@ MODULES = {
     "utils.project": "project",
     "utils.python": "utils",
     "utils.reactor": "engine.reactor",
-    "utils.request": "http.fingerprint http.request http.curl",
+    "utils.request": "http.fingerprint http.request http.curl engine.logformatter",
     "utils.response": "http.response cli.console",
     "utils.serialize": "feeds.exporters",
     "utils.sitemap": "http.sitemaps",

@@ -117,7 +117,7 @@ def bind_hook(component: Any, name: str, arity: int, spider: Any) -> Callable[..
     A hook may declare one more parameter, under any name, and is then given the spider.
     """
     hook: Callable[..., Any] | None = getattr(component, name, None)
-    if hook is None:
+    if not callable(hook):  # a pipeline may have a flag that is called `flush`
         return None
     parameters = inspect.signature(_undecorated(hook, name)).parameters
     by_position = [p for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]

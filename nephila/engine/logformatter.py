@@ -11,6 +11,9 @@ from nephila.http import Request, Response
 
 Entry = dict[str, Any]
 
+CRAWLEDMSG = (
+    "Crawled (%(status)s) %(request)s%(request_flags)s (referer: %(referer)s)%(response_flags)s"
+)
 SCRAPEDMSG = "Scraped from %(src)s: %(item)s"
 DROPPEDMSG = "Dropped: %(exception)s: %(item)s"
 
@@ -36,8 +39,16 @@ class LogFormatter:
 
     def crawled(self, request: Request, response: Response, spider: Any) -> Entry | None:
         flags = f" {response.flags}" if response.flags else ""
-        message = "Crawled (%(status)s) %(request)s%(flags)s"
-        return _entry(logging.DEBUG, message, status=response.status, request=request, flags=flags)
+        return _entry(
+            logging.DEBUG,
+            CRAWLEDMSG,
+            status=response.status,
+            request=request,
+            referer=referer_str(request),
+            request_flags=f" {request.flags}" if request.flags else "",
+            response_flags=flags,
+            flags=flags,
+        )
 
     def scraped(self, item: Any, response: Response | None, spider: Any) -> Entry | None:
         return _entry(logging.DEBUG, SCRAPEDMSG, src=response or "start()", item=item)
@@ -67,6 +78,11 @@ class LogFormatter:
     ) -> Entry | None:
         message = "Error downloading %(request)s: %(errmsg)s"
         return _entry(logging.ERROR, message, request=request, errmsg=errmsg or failure.value)
+
+
+def referer_str(request: Request) -> str | None:
+    referer = request.headers.get("Referer")
+    return None if referer is None else referer.decode(errors="replace")
 
 
 def log_entry(logger: logging.Logger, entry: Entry | None, error: Exception | None = None) -> None:

@@ -2,12 +2,14 @@
 
 import asyncio
 import itertools
+import logging
 
 import pytest
 from twisted.internet import defer, task
 
 from nephila import CloseSpider, DropItem, IgnoreRequest, Request, Spider
 from nephila.engine.dupefilter import RFPDupeFilter
+from nephila.engine.logformatter import LogFormatter
 from nephila.engine.reactor import current_reactor
 from nephila.engine.spider_chain import BaseSpiderMiddleware
 from nephila.engine.stats import StatsCollector
@@ -266,3 +268,16 @@ def test_mistakes_in_what_is_returned_name_the_culprit(caplog):
 def test_a_component_that_cannot_be_loaded_names_its_setting():
     with pytest.raises(UsageError, match=r"ITEM_PIPELINES: cannot load 'shop\.Typo'"):
         run(Plain, {"ITEM_PIPELINES": {"shop.Typo": 1}})
+
+
+def test_an_attribute_with_the_name_of_a_hook_is_no_hook():
+    assert run(Plain, {"ITEM_PIPELINES": component(flush=True)}).items == [{"text": "a"}]
+
+
+def test_a_log_formatter_is_given_the_referer(caplog):
+    class Brief(LogFormatter):
+        def crawled(self, *arguments):
+            return super().crawled(*arguments) | {"level": logging.ERROR, "msg": "by %(referer)s"}
+
+    run(Plain, {"LOG_FORMATTER": Brief, "DEFAULT_REQUEST_HEADERS": {"Referer": "http://a.test/"}})
+    assert "by http://a.test/" in caplog.text
