@@ -1,11 +1,16 @@
+import ast
+import re
+from pathlib import Path
+
 import pytest
 
 from nephila.components import component_classes
 from nephila.exceptions import UsageError
 from nephila.middleware.retry import RetryMiddleware
-from nephila.settings import Settings
+from nephila.settings import Settings, default_settings
 from nephila.settings.audit import remarks_on
 
+DOCS = Path(__file__).parents[1] / "docs"
 RETRY = "scrapy.downloadermiddlewares.retry.RetryMiddleware"
 
 
@@ -79,7 +84,23 @@ def test_add_ons_edit_components_however_they_are_named():
 
 def test_remarks_name_near_misses_and_what_is_ignored():
     mine = {"MONGO_URI": "x", "DOWNLOAD_DIR": "x", "TELNETCONSOLE_ENABLED": False}
+    mine |= {"USER_AGENTS": ["a", "b"], "MAIL_TO": "x", "AWS_BUCKET": "x", "IMAGES_STORE_DIR": "x"}
     assert list(remarks_on(Settings(mine))) == []
     near, ignored = remarks_on(Settings({"DOWNLAOD_DELAY": 1, "MAIL_HOST": "x", "SCHEDULER": "x"}))
     assert near.endswith("did you mean DOWNLOAD_DELAY?")
     assert ignored.endswith("MAIL_HOST, SCHEDULER")
+
+
+def test_the_reference_has_each_setting_once():
+    text = (DOCS / "settings.md").read_text("utf-8")
+    first_cells = " ".join(re.findall(r"^\|[^|]*", text, re.MULTILINE))
+    assert sorted(re.findall(r"`([A-Z_]+)`", first_cells)) == sorted(Settings())
+
+
+def test_the_defaults_in_the_reference_are_the_codes():
+    text = (DOCS / "settings.md").read_text("utf-8")
+    shown = dict(re.findall(r"^\| `([A-Z_]+)` \| `([^`]+)` \|", text, re.MULTILINE))
+    assert "DOWNLOAD_DELAY" in shown
+    assert {name: ast.literal_eval(value) for name, value in shown.items()} == {
+        name: getattr(default_settings, name) for name in shown
+    }

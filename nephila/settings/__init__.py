@@ -251,7 +251,7 @@ class Settings(BaseSettings):
     def __init__(self, values: Values = None, priority: Priority = "project") -> None:
         super().__init__()
         for name, value in vars(default_settings).items():
-            if name.isupper():
+            if name.isupper() and not name.startswith("_"):
                 layered = BaseSettings(value, "default") if isinstance(value, dict) else value
                 self.set(name, _copied(layered), "default")
         self.update(values, priority)

@@ -5,12 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from nephila.settings import BaseSettings, default_settings
+from nephila.settings import BaseSettings, Settings, default_settings
 
 # Scrapy's settings that have no effect here. A name that ends in _ stands for all that begin so.
 IGNORED = [
     "ASYNCIO_EVENT_LOOP",
-    "AWS_",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_ENDPOINT_URL",
+    "AWS_REGION_NAME",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_USE_SSL",
+    "AWS_VERIFY",
     "CONCURRENT_REQUESTS_PER_IP",
     "DEFAULT_ITEM_CLASS",
     "DNS_RESOLVER",
@@ -22,18 +28,28 @@ IGNORED = [
     "FEED_STORAGES",
     "FEED_STORAGE_",
     "FEED_TEMPDIR",
-    "FILES_STORE_",
-    "FTP_",
+    "FILES_STORE_GCS_ACL",
+    "FILES_STORE_S3_ACL",
+    "FTP_PASSIVE_MODE",
+    "FTP_PASSWORD",
+    "FTP_USER",
     "GCS_PROJECT_ID",
     "HTTP2_",
     "HTTPCACHE_DBM_MODULE",
     "HTTPX_",
-    "IMAGES_STORE_",
+    "IMAGES_STORE_GCS_ACL",
+    "IMAGES_STORE_S3_ACL",
     "ITEM_PROCESSOR",
     "LOG_COLOR",
     "LOG_SHORT_NAMES",
     "LOG_VERSIONS",
-    "MAIL_",
+    "MAIL_FROM",
+    "MAIL_HOST",
+    "MAIL_PASS",
+    "MAIL_PORT",
+    "MAIL_SSL",
+    "MAIL_TLS",
+    "MAIL_USER",
     "MEMDEBUG_",
     "MEMUSAGE_",
     "PERIODIC_LOG_",
@@ -63,7 +79,7 @@ _AS_IT_IS = {
 
 
 def remarks_on(settings: BaseSettings) -> Iterator[str]:
-    known = {name for name in vars(default_settings) if name.isupper()}
+    known = set(Settings())
     ignored = []
     for name in settings:
         if name in known or name in _MOOT or not isinstance(name, str):
@@ -71,7 +87,7 @@ def remarks_on(settings: BaseSettings) -> Iterator[str]:
         if _is_ignored(name):
             if _asks_for_something(name, settings[name]):
                 ignored.append(name)
-        elif meant := _near_miss(name, known):
+        elif (meant := _near_miss(name, known)) and _could_be(settings[name], meant):
             yield f"{name} is not one of Nephila's settings; did you mean {meant}?"
     if ignored:
         yield f"Nephila does not act on these settings of Scrapy's: {', '.join(sorted(ignored))}"
@@ -93,3 +109,9 @@ def _near_miss(name: str, known: set[str]) -> str | None:
         if abs(len(match) - len(name)) <= 2:
             return match
     return None
+
+
+def _could_be(value: object, name: str) -> bool:
+    """A list called USER_AGENTS is the project's own, and no slip for the string USER_AGENT."""
+    is_single = isinstance(getattr(default_settings, name), str | int | float)
+    return not (is_single and isinstance(value, list | tuple | set | dict))
