@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import os
 import sys
 import threading
 from collections.abc import Coroutine
@@ -131,3 +132,16 @@ def _new_reactor() -> Any:
 def _run(reactor: Any) -> None:
     asyncio.set_event_loop(loop_of(reactor))
     reactor.run(installSignalHandlers=False)
+
+
+def _forget_background() -> None:
+    """A forked child has the background reactor but not its thread, and so makes its own."""
+    global _lock, _background
+    _lock = threading.RLock()
+    if _background is not None and sys.modules.get("twisted.internet.reactor") is _background:
+        del sys.modules["twisted.internet.reactor"]
+    _background = None
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_background)

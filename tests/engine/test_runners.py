@@ -7,7 +7,7 @@ import pytest_twisted
 
 from nephila import CrawlerRunner, Spider, signals
 from nephila.exceptions import UsageError
-from tests.web import page
+from tests.web import page, reply
 
 SCRIPT = """
 import asyncio, nephila
@@ -157,3 +157,17 @@ except nephila.CrawlError as error:
     print("compat.install()" in str(error))
 """
     assert output_of(SCRIPT + program) == ["shutdown", "True"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+@pytest.mark.parametrize("again", ["nephila.crawl(One)", "in_a_process()"])
+def test_a_child_that_is_forked_after_a_crawl_can_crawl(web, again):
+    url = web.site({"/": reply("a")}).url().replace("127.0.0.1", "localhost")
+    program = f"""
+import multiprocessing, sys
+One.start_urls = ["{url}"]
+nephila.crawl(One); sys.stdout.flush()
+child = multiprocessing.get_context("fork").Process(target=lambda: {again})
+child.start(); child.join(20); child.kill()
+"""
+    assert output_of(SCRIPT + program) == ["A", "finished"] * 2
