@@ -148,6 +148,13 @@ def bind_hooks(
     return [hook for hook in hooks if hook is not None]
 
 
+def required_parameters(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [
+        p.name for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD
+    ]
+
+
 def is_built_in(thing: object) -> bool:
     """Whether the class, instance or function was defined by Nephila and not by a user."""
     return str(getattr(thing, "__module__", "")).startswith("nephila.")

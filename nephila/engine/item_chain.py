@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from twisted.python.failure import Failure
 
 from nephila import signals
 from nephila.awaiting import is_pending, resolve, spawn
-from nephila.components import bind_hook, bind_hooks, build_components
+from nephila.components import bind_hook, bind_hooks, build_components, required_parameters
 from nephila.engine.logformatter import log_entry
 from nephila.exceptions import CrawlError, DropItem
 from nephila.http import Response
@@ -33,7 +32,9 @@ class ItemChain:
         self._hooks = bind_hooks(self.middlewares, "process_item", 1, self._spider)
         flushes = bind_hooks(self.middlewares, "flush", 0, self._spider)
         # A pipeline may have a `flush(rows)` of its own, which is not the hook.
-        self._flushes = [flush for flush in flushes if _needs_no_arguments(flush)]
+        self._flushes = [
+            f for f in flushes if all("spider" in name for name in required_parameters(f))
+        ]
         self._unflushed = False
         self._opened: list[Any] = []
 
@@ -137,9 +138,3 @@ class ItemChain:
                 "Return the item, or raise DropItem."
             )
         stats.inc_value("item_not_returned_count")
-
-
-def _needs_no_arguments(function: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(function).parameters.values()
-    required = (p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD)
-    return all("spider" in parameter.name for parameter in required)

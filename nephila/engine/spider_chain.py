@@ -62,8 +62,8 @@ class BaseSpiderMiddleware:
 class _Sieve:
     """A run of per-object middleware."""
 
-    for_requests: list[Hook] = field(default_factory=list)
-    for_items: list[Hook] = field(default_factory=list)
+    # Each middleware's hook for requests and for items. One may turn either into the other.
+    hooks: list[tuple[Hook | None, Hook | None]] = field(default_factory=list)
 
     @classmethod
     def of(cls, middleware: BaseSpiderMiddleware) -> _Sieve:
@@ -72,16 +72,19 @@ class _Sieve:
         return sieve
 
     def add(self, middleware: BaseSpiderMiddleware) -> None:
-        if _overrides(middleware, "get_processed_request"):
-            self.for_requests.append(middleware.get_processed_request)
-        if _overrides(middleware, "get_processed_item"):
-            self.for_items.append(middleware.get_processed_item)
+        for_requests, for_items = (
+            getattr(middleware, name) if _overrides(middleware, name) else None
+            for name in ("get_processed_request", "get_processed_item")
+        )
+        if for_requests or for_items:
+            self.hooks.append((for_requests, for_items))
 
     def apply(self, output: Any, response: Response | None) -> Any:
-        for hook in self.for_requests if isinstance(output, Request) else self.for_items:
+        for for_requests, for_items in self.hooks:
             if output is None:
                 break
-            output = hook(output, response)
+            if hook := for_requests if isinstance(output, Request) else for_items:
+                output = hook(output, response)
         return output
 
     def sift(self, outputs: Iterable[Any], response: Response | None) -> Iterator[Any]:
@@ -137,9 +140,9 @@ class SpiderChain:
         """Put a filter of requests in front of all middleware."""
         steps = self._steps[0]
         if steps and isinstance(steps[0], _Sieve):
-            steps[0].for_requests.insert(0, keep)
+            steps[0].hooks.insert(0, (keep, None))
         else:
-            steps.insert(0, _Sieve([keep]))
+            steps.insert(0, _Sieve([(keep, None)]))
 
     async def process_output(
         self, response: Response, result: Output, errors: Errors, position: int = 0
@@ -183,7 +186,7 @@ class SpiderChain:
             older = bind_hook(middleware, "process_start_requests", 1, self._spider)
             if older and (modern is None or is_built_in(modern)):
                 result = _through_plain_hook(older, result)
-            elif modern and (not is_built_in(modern) or _Sieve.of(middleware) != _Sieve()):
+            elif modern and (not is_built_in(modern) or _Sieve.of(middleware).hooks):
                 result = _as_async(as_output(await resolve(modern(result))))
         return result
 

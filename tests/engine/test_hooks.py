@@ -281,3 +281,15 @@ def test_a_log_formatter_is_given_the_referer(caplog):
 
     run(Plain, {"LOG_FORMATTER": Brief, "DEFAULT_REQUEST_HEADERS": {"Referer": "http://a.test/"}})
     assert "by http://a.test/" in caplog.text
+
+
+def test_an_item_that_middleware_turns_into_a_request_goes_on_as_a_request():
+    class Fetching(BaseSpiderMiddleware):
+        def get_processed_item(self, item, response):
+            return Request("data:,b") if item["text"] == "a" else item
+
+    class Deep(Plain):
+        def parse(self, response):
+            yield {"text": response.text, "depth": response.meta.get("depth")}
+
+    assert run(Deep, {"SPIDER_MIDDLEWARES": {Fetching: 950}}).items == [{"text": "b", "depth": 1}]
