@@ -21,7 +21,7 @@ _SHINGLE_UNITS = 4
 _HASHES = 256
 _BANDS = 20
 _BAND_HASHES = 8
-_SHINGLES_AT_ONCE = 256  # keeps the table of hashes in the processor's cache
+_SHINGLES_AT_ONCE = 1024  # keeps the table of hashes in the processor's cache
 _MULTIPLIERS = shake_128(b"nephila minhash").digest(4 * _HASHES)
 _IMATCH_MIN_IDF = 6.0
 _IMATCH_MIN_WORDS = 8
@@ -53,8 +53,8 @@ def minhash(text: str) -> str | None:
     multipliers = np.frombuffer(_MULTIPLIERS, "<u4") | np.uint32(1)
     minima = np.full(_HASHES, 0xFFFFFFFF, np.uint32)
     for start in range(0, count, _SHINGLES_AT_ONCE):
-        permuted = shingles[start : start + _SHINGLES_AT_ONCE, None] * multipliers
-        np.minimum(minima, permuted.min(axis=0), out=minima)
+        permuted = multipliers[:, None] * shingles[start : start + _SHINGLES_AT_ONCE]
+        np.minimum(minima, permuted.min(axis=1), out=minima)
     return b64encode(minima.astype(np.uint8).tobytes()).decode("ascii")
 
 

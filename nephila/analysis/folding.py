@@ -25,8 +25,12 @@ UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _ASCII = bytes(range(128))
 _CONTROLS = bytes([*range(9), *range(14, 32)])
 _BLANK_CONTROLS = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
-# Soft hyphens, zero-width and direction marks, variation selectors, and the dot of a folded İ.
-_INVISIBLE = re.compile("[\xad\u0307\u200b-\u200f\u202a-\u202e\u2060\ufe00-\ufe0f\ufeff]")
+_INVISIBLE = re.compile(
+    # Soft hyphens, zero-width and direction marks, variation selectors, and the dot of a folded İ.
+    "[\xad\u0307\u200b-\u200f\u202a-\u202e\u2060\ufe00-\ufe0f\ufeff"
+    # The vowel points of Hebrew and Arabic, which few people type.
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670]"
+)
 _PIECE_LENGTH = 200
 _CLUSTER = re.compile(
     f".[{MARKS}\u1160-\u11ff\u3099\u309a\uff9e\uff9f]{{0,8}}",  # with what may compose with it
@@ -63,8 +67,12 @@ def fold_aligned(text: str) -> tuple[str, Sequence[int]]:
 
 def has_unspaced(text: str) -> bool:
     """Whether `text` has any character of a script without spaces. Quick on Latin text."""
-    beyond_ascii = text.encode("utf-8", "replace").translate(None, _ASCII).decode()
-    return bool(UNSPACED_RUN.search(beyond_ascii))
+    return bool(UNSPACED_RUN.search(beyond_ascii(text)))
+
+
+@lru_cache(maxsize=2)
+def beyond_ascii(text: str) -> str:
+    return text.encode("utf-8", "replace").translate(None, _ASCII).decode()
 
 
 def _writable(text: str) -> str:

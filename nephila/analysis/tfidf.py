@@ -7,7 +7,7 @@ from heapq import nlargest
 from importlib.util import find_spec
 from pathlib import Path
 
-from nephila.analysis.folding import HAN_RUN
+from nephila.analysis.folding import HAN_RUN, UNSPACED_RUN, fold, has_unspaced
 from nephila.analysis.stop_words import STOP_WORDS
 from nephila.analysis.tokens import Tokens, tokenize
 from nephila.analysis.units import units
@@ -15,6 +15,7 @@ from nephila.analysis.units import units
 #: The IDF of the rarer half of jieba's table, and of any word that it lacks.
 RARE = 11.95
 _TITLE_COUNT = 3
+_HANGUL_OR_KATAKANA = re.compile("[\uac00-\ud7a3]{2,}|[\u30a1-\u30fa\u30fc]{2,}")
 _SPELLED_WORD = re.compile(r"[a-z]\+\+|[cf]#|_*[^\W\d_].{2,39}")
 
 
@@ -35,9 +36,11 @@ def keywords(title: str, text: str, tokens: Tokens | None = None, limit: int = 1
 
 
 def count_words(text: str, chinese_words: str) -> dict[str, int]:
-    """How often each spelled word, lone character and Chinese word occurs."""
+    """How often each spelled word, lone character, and Chinese, Korean or katakana word occurs."""
     counts = Counter(units(text))
     counts.update(chinese_words.split())
+    if has_unspaced(folded := fold(text)):
+        counts.update(_HANGUL_OR_KATAKANA.findall(folded))
     return counts
 
 
@@ -45,7 +48,7 @@ def is_content_word(word: str) -> bool:
     """False for function words, numbers, lone characters and very short spelled words."""
     if word in STOP_WORDS or len(word) < 2:
         return False
-    return bool(_SPELLED_WORD.fullmatch(word) or HAN_RUN.search(word))
+    return bool(_SPELLED_WORD.fullmatch(word) or UNSPACED_RUN.search(word))
 
 
 def idf(word: str) -> float:

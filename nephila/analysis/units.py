@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from nephila.analysis.folding import MARKS, UNSPACED, fold, has_unspaced
+from nephila.analysis.folding import MARKS, UNSPACED, beyond_ascii, fold, has_unspaced
 
 #: A word of a script with spaces, in folded text.
 SPELLED_WORD = rf"[a-z]\+\+|[cf]#|[^\W{UNSPACED}]+(?:[{MARKS}]+[^\W{UNSPACED}]*)*"
@@ -12,23 +12,28 @@ SPELLED_WORD = rf"[a-z]\+\+|[cf]#|[^\W{UNSPACED}]+(?:[{MARKS}]+[^\W{UNSPACED}]*)
 _UNIT = re.compile(f"[{UNSPACED}]|{SPELLED_WORD}")
 _SEPARATORS = bytes(c for c in range(128) if not (chr(c).isalnum() or chr(c) in "_+#"))
 _BLANK_SEPARATORS = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
+_SIGN = re.compile(r"\W")
+_MOST_SIGNS = 30
+_NO_SEPARATOR = re.compile(f"[{MARKS}]")
+# The group takes part only at the end of a name such as C++ or C#.
+_PLUS_OR_SHARP = re.compile(r"[+#]((?<=\b[a-z]\+)\+|(?<=\b[cf]#))?")
 
 
 @lru_cache(maxsize=2)  # a page's digest, signature and keywords all start from its units
 def units(text: str) -> Sequence[str]:
     """Folded words, except that each character of a script without spaces stands alone."""
-    return split_units(fold(text))
+    return spaced_units(fold(text)).split()
 
 
-def split_units(folded: str) -> list[str]:
-    """The units of text that is already folded."""
-    if has_unspaced(folded):
-        return _UNIT.findall(folded)
-    # The same result in a third of the time.
-    found = []
-    for chunk in folded.encode().translate(_BLANK_SEPARATORS).decode().split():
-        if chunk.isalnum():
-            found.append(chunk)
-        else:
-            found += _UNIT.findall(chunk)
-    return found
+def spaced_units(folded: str) -> str:
+    """The units of text that is already folded, with one or more spaces between them."""
+    signs = set(_SIGN.findall(beyond_ascii(folded)))
+    if len(signs) > _MOST_SIGNS or _NO_SEPARATOR.search("".join(signs)) or has_unspaced(folded):
+        return " ".join(_UNIT.findall(folded))
+    # The same units in a fifth of the time.
+    spaced = folded.encode().translate(_BLANK_SEPARATORS).decode()
+    for sign in signs:
+        spaced = spaced.replace(sign, " ")
+    if "+" in spaced or "#" in spaced:
+        spaced = _PLUS_OR_SHARP.sub(lambda m: " " if m[1] is None else f"{m[0]} ", spaced)
+    return spaced

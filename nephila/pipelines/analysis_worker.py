@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -45,7 +45,7 @@ class Analyser:
                 text=plain.text,
                 markdown=plain.markdown,
             )
-        fields = asdict(found)
+        fields = {name: getattr(found, name) for name in found.__dataclass_fields__}
         for name in own.keys() - {"text"}:
             fields[name] = printable(own[name]) if name == "markdown" else one_line(own[name])
         title, text = fields["title"], fields["text"]

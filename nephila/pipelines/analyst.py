@@ -18,7 +18,9 @@ from nephila.http.urls import redact
 from nephila.items import adapt
 from nephila.pipelines.options import analysis_pool, choices_from, selectors_for
 from nephila.pipelines.workers import JobFailed
+from nephila.store.events import Attempt
 from nephila.store.pages import Page
+from nephila.store.stage import Stage
 
 logger = logging.getLogger(__name__)
 
@@ -76,6 +78,7 @@ class Analyst:
     def __init__(self, crawler: Any, team: list[PagePipeline]) -> None:
         self._crawler = crawler
         self._unreadable = 0
+        self._has_read_a_page = False
         self.choices = choices_from(crawler.settings, crawler.directory)
         if any(pipeline.finds_duplicates for pipeline in team):
             self.choices.method = self.choices.method or "minhash"
@@ -86,11 +89,19 @@ class Analyst:
 
     async def close(self) -> None:
         await asyncio.to_thread(self.pool.close)
-        if self._unreadable:
-            hint = "; `nephila index DIR --from-archive` tries them again"
-            is_archived = self._crawler.directory and self._crawler.settings["ARCHIVE_RESPONSES"]
-            count, self._unreadable = self._unreadable, 0
-            logger.warning("Pages that could not be read: %s%s", count, hint if is_archived else "")
+        count, self._unreadable = self._unreadable, 0
+        if not count:
+            return
+        crawler, directory = self._crawler, self._crawler.directory
+        message = f"Pages that could not be read: {count:,}"
+        if directory and crawler.settings["ARCHIVE_RESPONSES"]:
+            message += "; `nephila index DIR --from-archive` tries them again"
+        holds_a_page = self._has_read_a_page or (directory and any(directory.journal.read("page")))
+        if holds_a_page or crawler.failure or crawler.engine.close_reason != "finished":
+            logger.warning("%s", message)
+        else:
+            crawler.came_to_nothing = True
+            crawler.note_failure(f"No page gave any text. {message}")
 
     async def page_of(self, item: Any) -> Page | None:
         """The item's page as it now stands; None if it is no page, or cannot be read."""
@@ -141,14 +152,24 @@ class Analyst:
         crawler = self._crawler
         crawler.stats.inc_value("analysis/count")
         try:
-            return Page(**await asyncio.wrap_future(self.pool.submit("analyse", source, own)))
+            fields = await asyncio.wrap_future(self.pool.submit("analyse", source, own))
         except JobFailed as error:
             logger.warning("Cannot read %s: %s", url, error)
             crawler.stats.inc_value("analysis/unreadable")
             self._unreadable += 1
             if stage := crawler.engine.stage:
                 stage.record("unreadable", {"url": url, "reason": _encodable(str(error))})
+                _forget_validators(stage)
             return None
+        self._has_read_a_page = True
+        return Page(**fields)
+
+
+def _forget_validators(stage: Stage) -> None:
+    """Or the server would answer 304 from now on, and an older text would stay for good."""
+    for index, event in enumerate(stage.events):
+        if isinstance(event, Attempt):
+            stage.events[index] = event._replace(etag=None, last_modified=None)
 
 
 def fields_of(item: Any) -> Any:

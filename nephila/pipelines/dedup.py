@@ -16,7 +16,7 @@ from nephila.store.copies import are_alike, buckets_of
 from nephila.store.pages import Page
 from nephila.store.states import State, url_key
 
-_SCHEMA = """
+SCHEMA = """
 CREATE TABLE IF NOT EXISTS originals (
     key INTEGER PRIMARY KEY, url TEXT NOT NULL, exact TEXT, method TEXT, signature TEXT
 );
@@ -51,7 +51,7 @@ class DedupPipeline(PagePipeline):
         self._uncommitted: dict[int, _Original] = {}
         self._db = None
         if directory := self.crawler.directory:
-            directory.writer.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
+            directory.writer.executescript(f"BEGIN; {SCHEMA} COMMIT;")
             self._db = directory.held(closing(directory.connect()))
 
     async def process_page(self, page: Page, item: Any) -> None:
@@ -68,6 +68,7 @@ class DedupPipeline(PagePipeline):
         if self._drops:
             if stage := self.crawler.engine.stage:
                 stage.record("removed", page.url)
+                stage.record("dropped", {"url": page.url, "duplicate_of": page.duplicate_of})
             raise DropItem(f"it is a copy of {page.duplicate_of}", log_level="DEBUG")
 
     def _original_of(self, this: _Original, buckets: list[int]) -> str | None:

@@ -23,11 +23,10 @@ from nephila.store.pages import Page
 
 logger = logging.getLogger(__name__)
 
-# Most pages are indexed again once their links are known, so a crawl too fast for these shares of
+# Most pages are indexed again once their links are known, so a crawl too fast for this share of
 # the time lets the index lag, and saves the first pass.
 _TURN_SECONDS = 0.4
-_RESTS_PER_TURN = 5
-_RESTS_PER_RANKING = 9
+_RESTS_PER_TURN = 9
 # A crawl that is interrupted is ranked only if its journal is this small.
 _QUICK_JOURNAL_BYTES = 20 << 20
 
@@ -83,7 +82,7 @@ class IndexPipeline(PagePipeline):
                 if (started := time.monotonic()) >= rank_at:
                     await self._rank()
                     spent = time.monotonic() - started
-                    rank_at = time.monotonic() + max(interval, _RESTS_PER_RANKING * spent)
+                    rank_at = time.monotonic() + max(interval, _RESTS_PER_TURN * spent)
                     await self._has_news.wait()
                 else:
                     await _wait(self._closing, _RESTS_PER_TURN * await self._take_turn())
@@ -104,23 +103,18 @@ class IndexPipeline(PagePipeline):
         """Returns the seconds that went into indexing."""
         await self._call("catch_up")
         started = time.monotonic()
-        counts, is_done = await self._call("follow", _TURN_SECONDS)
-        self._count(counts)
-        if not is_done:
+        if not await self._call("follow", _TURN_SECONDS):
             self._has_news.set()
         return time.monotonic() - started
 
     async def _rank(self) -> None:
         await self._call("catch_up")
-        for phase in (*PHASES, "index"):
-            counts = await self._call("run_phase", phase)
-            logger.info("%s", describe_phase(phase, counts))
-        self.crawler.stats.set_value("index/pages", counts.pop("pages"))
-        self._count(counts)
-
-    def _count(self, counts: dict[str, int]) -> None:
+        for phase in PHASES:
+            logger.info("%s", describe_phase(phase, await self._call("run_phase", phase)))
+        counts = await self._call("run_phase", "index")
+        logger.info("%s", describe_phase("index", counts))
         for name, count in counts.items():
-            self.crawler.stats.inc_value(f"index/{name}", count)
+            self.crawler.stats.set_value(f"index/{name}", count)
 
     async def _call(self, method: str, *arguments: Any) -> Any:
         try:

@@ -7,6 +7,7 @@ because the selector loop on Windows cannot wait for a pipe.
 
 from __future__ import annotations
 
+import gc
 import marshal
 import os
 import signal
@@ -25,6 +26,7 @@ from nephila.exceptions import CrawlError, UsageError
 MAX_WORKERS = 8  # one reactor cannot keep more of them busy
 _TICKS_PER_TIMEOUT = 10
 _LENGTH_BYTES = 8
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 class JobFailed(Exception):
@@ -173,6 +175,9 @@ class Pool:
 def serve(make_service: Callable[..., AbstractContextManager[Any]]) -> None:
     """A worker's main function. The method "close" leaves the service's context."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A page's many short-lived objects form few cycles, and what was imported stays for good.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what a library prints is no reply
     messages: SimpleQueue[Any] = SimpleQueue()

@@ -56,19 +56,22 @@ def indexing(directory: CrawlDirectory) -> Iterator[Indexer]:
 
 
 class Indexer:
-    """Its counts are of documents: "indexed" for their text, "updated" for less, and "removed"."""
+    """Counts each document once in its life: "indexed" for its text, "updated" for less, or
+    "removed".
+    """
 
     def __init__(self, links: LinkDb, writer: IndexWriter, ledger: sqlite3.Connection) -> None:
         self._links = links
         self._writer = writer
         self._ledger = ledger
+        self._changes: dict[int, str] = {}
 
     def catch_up(self) -> None:
         """Have the link database take in what is committed. The other methods go by that."""
         self._links.catch_up()
 
-    def follow(self, seconds: float) -> tuple[dict[str, int], bool]:
-        """Index what is new, for about that long. Returns the counts, and whether that was all."""
+    def follow(self, seconds: float) -> bool:
+        """Index what is new, for about that long. Returns whether that was all."""
         same_filter = read_fact(self._ledger, "filter") == read_fact(self._links.db, "filter")
         mark = read_fact(self._ledger, "mark", 0) if same_filter else 0
         return self._update(mark, monotonic() + seconds)
@@ -77,20 +80,21 @@ class Indexer:
         """Do one of the link database's phases, or "index", which goes over every page."""
         if phase != "index":
             return run_phase(self._links, phase)
-        counts, _ = self._update(0, inf)
-        pages = self._ledger.execute("SELECT count(*) FROM documents").fetchone()[0]
-        return counts | {"pages": pages}
-
-    def _update(self, mark: int, deadline: float) -> tuple[dict[str, int], bool]:
+        self._update(0, inf)
         counts = Counter(indexed=0, updated=0, removed=0)
+        counts.update(self._changes.values())
+        pages = self._ledger.execute("SELECT count(*) FROM documents").fetchone()[0]
+        return {**counts, "pages": pages}
+
+    def _update(self, mark: int, deadline: float) -> bool:
         query = "SELECT * FROM known WHERE touched > ? ORDER BY touched LIMIT ?"
         while rows := self._links.db.execute(query, (mark, _PAGES_PER_COMMIT)).fetchall():
-            mark = self._update_batch(rows, deadline, counts)
+            mark = self._update_batch(rows, deadline)
             if monotonic() > deadline:
-                return dict(counts), False
-        return dict(counts), True
+                return False
+        return True
 
-    def _update_batch(self, rows: list[sqlite3.Row], deadline: float, counts: Counter[str]) -> int:
+    def _update_batch(self, rows: list[sqlite3.Row], deadline: float) -> int:
         """Returns the position that it reached."""
         ledger, reached = self._ledger, rows[-1]["touched"]
         due, unwanted, old_digests = [], [], {}
@@ -111,8 +115,9 @@ class Indexer:
                 in_doubt,
             )
 
-        for _, url in unwanted:
+        for key, url in unwanted:
             self._writer.delete(url)
+            self._changes[key] = "removed"
         done = []
         for row, page in read_pages(self._links.directory.journal, due):
             self._writer.replace(
@@ -126,13 +131,14 @@ class Indexer:
                 shown=row["duplicate_of"] is None,
             )
             done.append((row["key"], row["url"], row["digest"], _context(row), row["pagerank"]))
-            counts["updated" if old_digests[row["key"]] == row["digest"] else "indexed"] += 1
+            if old_digests[row["key"]] != row["digest"]:
+                self._changes[row["key"]] = "indexed"
+            self._changes.setdefault(row["key"], "updated")
             if monotonic() > deadline:
                 reached = row["touched"]
                 break
         if in_doubt:
             self._writer.commit()
-        counts["removed"] += len(unwanted)
 
         with transaction(ledger):
             ledger.executemany("DELETE FROM documents WHERE key = ? AND url = ?", unwanted)

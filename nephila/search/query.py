@@ -23,9 +23,11 @@ _NEIGHBOURS_WEIGHT = 0.3
 
 _CLAUSE = re.compile(
     r"""
-    (?P<minus>(?<!\S)-(?=[\w"“]))?
+    (?P<minus>(?<!\S)-(?=[\w"“「]))?
     (?:(?P<operator>site|title):\ ?)?
-    (?:["“”](?P<quoted>[^"“”]*)["“”] | (?P<bare>[^\s"“”]+))
+    (?: ["“”](?P<quoted>[^"“”]*)["“”]
+      | 「(?P<bracketed>[^「」]*)」(?!\S)  # within a question, these only mark a name
+      | (?P<bare>[^\s"“”]+))
     """,
     re.VERBOSE,
 )
@@ -55,7 +57,7 @@ def parse(text: str, segmenter: Segmenter) -> ParsedQuery:
     query = ParsedQuery()
     wanted, exact = [], []
     for clause in _CLAUSE.finditer(fold(text[:MAX_QUERY_LENGTH])[:MAX_QUERY_LENGTH]):
-        value = clause["bare"] or clause["quoted"]
+        value = clause["bare"] or clause["quoted"] or clause["bracketed"] or ""
         in_title = clause["operator"] == "title"
         if clause["operator"] == "site":
             sites = query.excluded_sites if clause["minus"] else query.sites
@@ -66,7 +68,7 @@ def parse(text: str, segmenter: Segmenter) -> ParsedQuery:
             query.excluded.append((phrase, in_title))
         else:
             wanted.append(value)
-            if in_title or clause["quoted"]:
+            if in_title or not clause["bare"]:
                 query.required.append((phrase, in_title))
                 exact.append(value)
     if wanted:

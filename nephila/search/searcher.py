@@ -1,6 +1,10 @@
 """Searching the index of a crawl directory."""
 
+import os
+import shutil
+import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -18,6 +22,9 @@ from nephila.search.snippets import Highlighter
 
 _MIN_CANDIDATES = 300
 _MAX_SIMILAR = 10
+_SEGMENT_NAME_LENGTH = 32
+_TRIES = 4
+_SECONDS_BETWEEN_TRIES = 0.05
 
 
 class _Group(NamedTuple):
@@ -54,10 +61,7 @@ class Searcher:
     def _refresh(self) -> tuple[tantivy.Searcher, Segmenter]:
         with self._lock:
             try:
-                commit = (self._folder / COMMIT_FILE).read_bytes()
-                if commit != self._commit or not commit:
-                    self._open()
-                    self._commit = commit
+                self._catch_up()
             except (FileNotFoundError, NotADirectoryError):
                 raise UsageError(
                     f"There is no search index in {self._folder.parent}. "
@@ -72,15 +76,46 @@ class Searcher:
                 ) from None
             return self._searcher, self._segmenter
 
+    def _catch_up(self, tries: int = _TRIES) -> None:
+        try:
+            commit = (self._folder / COMMIT_FILE).read_bytes()
+            if commit != self._commit or not commit:
+                self._open()
+                self._commit = commit
+        except (PermissionError, ValueError):
+            # Another user's crawl may be in the middle of a commit, and we cannot take its lock.
+            if tries == 1:
+                raise
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+            self._catch_up(tries - 1)
+
     def _open(self) -> None:
-        index = prepare(Index.open(str(self._folder)))
-        if index.schema != schema():
-            raise ValueError("it is in the format of another version")
+        self._searcher = _latest(self._folder)
         path = self._folder / DICTIONARY_FILE
         words = read_dictionary(path) if path.exists() else []
         if words != self._segmenter.user_words:
             self._segmenter = Segmenter(words)
-        self._searcher = index.searcher()
+
+
+def _latest(folder: Path) -> tantivy.Searcher:
+    """tantivy locks a file to read an index, so one that we may not write is read through links."""
+    if os.access(folder, os.W_OK) and all(os.access(f, os.W_OK) for f in folder.glob("*.lock")):
+        return _searcher_of(folder)
+    with TemporaryDirectory(prefix="nephila-", ignore_cleanup_errors=True) as mirror:
+        shutil.copyfile(folder / COMMIT_FILE, Path(mirror, COMMIT_FILE))
+        for file in folder.absolute().glob("?" * _SEGMENT_NAME_LENGTH + ".*"):
+            try:
+                Path(mirror, file.name).symlink_to(file)
+            except OSError:  # Windows lets few users make links
+                shutil.copyfile(file, Path(mirror, file.name))
+        return _searcher_of(Path(mirror))
+
+
+def _searcher_of(folder: Path) -> tantivy.Searcher:
+    index = prepare(Index.open(str(folder)))
+    if index.schema != schema():
+        raise ValueError("it is in the format of another version")
+    return index.searcher()
 
 
 def _best_groups(searcher: tantivy.Searcher, plan: Plan, wanted: int) -> tuple[list[_Group], int]:

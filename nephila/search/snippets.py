@@ -116,7 +116,7 @@ def _window(passage: str, matches: list[_Match], *, starts_page: bool) -> Span:
         found = len({other.word for other in matches[index : index + 30] if other.end <= limit})
         if found > most or not index:
             first, most = match.start, found
-    left = max(0, first - lead)
+    left = max(0, min(first - lead, len(passage) - length))
     if left or not starts_page:
         sentence = _SENTENCE_END.search(passage, left, first)
         left = sentence.end() if sentence else left

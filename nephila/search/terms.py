@@ -16,7 +16,7 @@ from urllib.parse import unquote, urlsplit
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
 from nephila.analysis.folding import UNSPACED, UNSPACED_RUN, fold, has_unspaced
-from nephila.analysis.units import split_units
+from nephila.analysis.units import spaced_units
 
 _PAIR = "P"
 _WORD = "W"
@@ -26,6 +26,8 @@ _PAUSE = " X "
 _PUNCTUATION = re.compile(rf"(?<=[{UNSPACED}]) ?[^\w {UNSPACED}][^\w{UNSPACED}]*+(?=[{UNSPACED}])")
 # Whether these are simplified depends on the word and the region, so they always match.
 _VARIANTS = {"著": "着", "乾": "干", "瞭": "了", "藉": "借", "妳": "你", "牠": "它"}
+# People leave out these Greek and Russian accents too.
+_VARIANTS |= zip("άέήίόύώϊϋё", "αεηιουωιυе", strict=True)
 _NOT_IN_TITLE_KEY = re.compile(r"[^\w+#]+")
 _MAX_TERM_BYTES = 200
 _MAX_HOST_LABELS = 8
@@ -74,7 +76,7 @@ def _in_order(folded: str) -> str:
     if has_unspaced(folded):
         folded = _PUNCTUATION.sub(_PAUSE, folded)
     # "_" is a term, so that pg_dump is a phrase that "dump" finds too.
-    return " ".join(split_units(folded)).replace("_", " _ ")
+    return spaced_units(folded).replace("_", " _ ")
 
 
 def pairs(run: str) -> Iterator[str]:

@@ -4,12 +4,14 @@ A commit is atomic, and a document replaces any other of its URL, so after a kil
 add again whatever came after the last commit that is known to have finished.
 """
 
-import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Self
 
+import tantivy
 from tantivy import Document, Index, Query
 
 from nephila.analysis.dictionary import UserWord, format_dictionary, read_dictionary
@@ -20,7 +22,10 @@ from nephila.exceptions import UsageError
 from nephila.search import terms
 from nephila.search.ranking import rank_weight
 from nephila.search.schema import COMMIT_FILE, DICTIONARY_FILE, prepare, schema
+from nephila.store.journal import write_atomically
 
+_LIST_OF_FILES = ".managed.json"
+_WRITER_LOCK = ".tantivy-writer.lock"
 _HEAP_BYTES = 32_000_000
 # tantivy queues 10,000 documents of any size, and only a commit waits for that queue.
 _MAX_UNCOMMITTED_CHARACTERS = 16_000_000
@@ -40,14 +45,10 @@ class IndexWriter:
         self._folder = Path(folder)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._index = prepare(self._open())
-        try:
-            self._writer = self._index.writer(_HEAP_BYTES, num_threads=1)
-        except ValueError as error:
-            if "LockBusy" not in str(error):
-                raise
-            raise UsageError(f"The index {folder} is being written by another crawl.") from None
+        self._writer = self._lock()
         self._uncommitted_characters = 0
         self._closed = False
+        self._share()
         # A killed commit leaves files under the very names that repeating it would use.
         self._writer.garbage_collect_files()
         for leftover in self._folder.glob(".tmp*"):
@@ -59,7 +60,7 @@ class IndexWriter:
         self.segmenter = built_with if user_words is None else Segmenter(user_words)
         if self.segmenter.fingerprint != built_with.fingerprint:
             self.clear()
-            _replace_file(path, format_dictionary(self.segmenter.user_words))
+            write_atomically(path, format_dictionary(self.segmenter.user_words).encode())
 
     @property
     def is_empty(self) -> bool:
@@ -105,7 +106,8 @@ class IndexWriter:
         document.add_float("rank_weight", rank_weight(pagerank))
 
         self.delete(url)
-        self._writer.add_document(document)
+        with self._writing():
+            self._writer.add_document(document)
         self._uncommitted_characters += len(text)
         if self._uncommitted_characters > _MAX_UNCOMMITTED_CHARACTERS:
             self.commit()
@@ -121,21 +123,54 @@ class IndexWriter:
 
     def commit(self) -> None:
         """Make the changes so far durable and visible. A large batch also commits by itself."""
-        self._writer.commit()
+        self._finish()
+        self._writer = self._lock()
         self._uncommitted_characters = 0
 
     def close(self) -> None:
-        """Commit, wait for merges and release the lock. Closing again does nothing."""
+        """Commit and release the lock. Closing again does nothing."""
         if not self._closed:
             self._closed = True
-            self.commit()
-            self._writer.wait_merging_threads()
+            self._finish()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
+
+    def _lock(self) -> tantivy.IndexWriter:
+        try:
+            return self._index.writer(_HEAP_BYTES, num_threads=1)
+        except ValueError as error:
+            if "LockBusy" not in str(error):
+                raise
+            message = f"The index {self._folder} is being written by another crawl."
+            raise UsageError(message) from None
+
+    def _finish(self) -> None:
+        """Commit, and end tantivy's writer, which is the only way to wait for its merges."""
+        with self._writing():
+            self._writer.commit()
+            self._share()
+            self._writer.wait_merging_threads()
+            self._share()
+
+    def _share(self) -> None:
+        """After each commit or merge tantivy leaves these readable by their owner alone."""
+        for name in COMMIT_FILE, _LIST_OF_FILES:
+            with suppress(OSError):  # not every file system has modes
+                shutil.copymode(self._folder / _WRITER_LOCK, self._folder / name)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            self._closed = True
+            # When a write fails in one of its threads, tantivy does not say why.
+            cause = "see if the disk is full" if "io::Error" in str(error) else error
+            raise UsageError(f"A write to {self._folder} failed: {cause}") from None
 
     def _open(self) -> Index:
         try:
@@ -149,12 +184,3 @@ class IndexWriter:
 
 # tantivy raises ValueError for everything. These tell a useless index from a passing I/O fault.
 _UNUSABLE = ("schema", "corrupt", "incompatible", "filedoesnotexist")
-
-
-def _replace_file(path: Path, text: str) -> None:
-    draft = path.with_name(f".tmp-{path.name}")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from nephila.exceptions import UsageError
-from nephila.pipelines.dedup import _SCHEMA as DEDUP_SCHEMA
+from nephila.pipelines.dedup import SCHEMA as DEDUP_SCHEMA
 from nephila.spiders.scope import KINDS
 from nephila.steps.newest import Newest
 from nephila.steps.options import CrawlOptions, stored_options
@@ -27,6 +27,7 @@ _UNITED = {
     "seen": "INSERT INTO seen VALUES (?, ?) ON CONFLICT DO UPDATE SET round = max(round, ?2)",
     "given": "INSERT OR IGNORE INTO given VALUES (?, ?)",
     "seeds": "INSERT OR IGNORE INTO seeds VALUES (?, ?)",
+    "admitted": "INSERT INTO admitted VALUES (?, ?)",
     "original_buckets": "REPLACE INTO original_buckets VALUES (?, ?)",
 }
 
@@ -58,6 +59,7 @@ def carry_over(
             originals = (r for r in _rows(source, "originals") if newest.owner(r[0]) == number)
             db.executemany("INSERT INTO originals VALUES (?, ?, ?, ?, ?)", originals)
             _copy_requests(db, number, source, newest, last_request)
+            _copy_failures(db, number, source, newest)
             last_request += read_fact(source.writer, "last_request", 0)
         for source in by_age:
             db.executemany("REPLACE INTO facts VALUES (?, ?)", _rows(source, "facts"))
@@ -98,10 +100,7 @@ def _copy_requests(
             own, joined = find_url(source.writer, request["url"]), find_url(db, request["url"])
             if own and joined and own.tried_at is None and joined.fetched_at is not None:
                 continue
-        identity = [
-            request.get(name) for name in ("url", "method", "body", "callback", "cb_kwargs")
-        ]
-        if newest.is_fresh(dumps(identity), number):
+        if newest.is_fresh(_identity(request), number):
             row = (
                 old_id + shift,
                 host,
@@ -113,6 +112,23 @@ def _copy_requests(
             db.execute("INSERT INTO pending VALUES (?, ?, ?, ?, ?, ?)", row)
     chunks = ((chunk,) for _, chunk in _rows(source, "overflow"))
     db.executemany("INSERT INTO overflow (requests) VALUES (?)", chunks)
+
+
+def _copy_failures(
+    db: sqlite3.Connection, number: int, source: CrawlDirectory, newest: Newest
+) -> None:
+    """For --retry-failed, but not what another crawl has fetched, or has failed at too."""
+    for (line,) in _rows(source, "failed"):
+        request = loads(line[1:])
+        record = None if {"method", "body"} & request.keys() else find_url(db, request["url"])
+        own = find_url(source.writer, request["url"])
+        is_fetched_elsewhere = record and own and (record.fetched_at or 0) > (own.fetched_at or 0)
+        if not is_fetched_elsewhere and newest.is_fresh(_identity(request), number):
+            db.execute("INSERT INTO failed VALUES (?)", (line,))
+
+
+def _identity(request: dict[str, Any]) -> bytes:
+    return dumps([request.get(name) for name in ("url", "method", "body", "callback", "cb_kwargs")])
 
 
 def _join_choices(by_age: Sequence[CrawlDirectory]) -> Choices:

@@ -50,7 +50,7 @@ RETURNING times > most
 # The weights of claims. A page that was extracted again is no newer than its response.
 _REFUSED, _FAILED, _DIVERTED, _PARSED, _ANSWERED = range(5)
 _PASSING = ("diversion", "trouble")
-_CONTENT = ("page", "item", "unreadable")
+_CONTENT = ("page", "item", "dropped", "unreadable")
 # The table of URLs has taken these in.
 _SPENT = (b'{"seeded":', b'{"found":', b'{"content":')
 
@@ -73,7 +73,7 @@ class Newest:
                 if kind == "attempt":
                     now = value["at"]
                     self._take_attempt(value, *place)
-                elif kind in ("page", "removed", "unreadable", "links"):
+                elif kind in ("page", "removed", "dropped", "unreadable", "links"):
                     self._take_parsed(kind, value, now, *place)
                 elif page_url and kind == "item" and _url_of(value) == page_url:
                     self._fill(url_key(page_url), "item", (), *place)
@@ -131,7 +131,7 @@ class Newest:
         if kind == "removed":
             self._fill(key, "page", _CONTENT, source, position)
         else:
-            self._fill(key, kind, ("unreadable",) * (kind == "page"), source, position)
+            self._fill(key, kind, ("dropped", "unreadable") * (kind == "page"), source, position)
 
     def _fill(
         self, key: int, slot: str, emptied: tuple[str, ...], source: int, position: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nephila.spiders.pages import is_wanted
 from nephila.steps.catalogue import fate_of
@@ -33,8 +33,8 @@ class Step(NamedTuple):
 class Explanation:
     url: str
     #: A state of `catalogue.Fate`, the reason of a refusal (such as "robots", "filter", "scope",
-    #: "depth" or "trap"), "noindex", "fetched", "redirected", "gone", "error", "waiting",
-    #: "nofollow" or "unknown".
+    #: "depth" or "trap"), "noindex", "dropped", "fetched", "redirected", "gone", "error",
+    #: "waiting", "nofollow" or "unknown".
     verdict: str = ""
     #: The same in words, to follow the URL.
     explanation: str = ""
@@ -102,11 +102,15 @@ class _Inquiry:
         if fate is not None and fate.state != "removed":
             report.pagerank, report.duplicate_of = fate.pagerank, fate.duplicate_of
             return fate.state, fate.explanation
-        if self._was_removed(record.key):
-            return "noindex", "is not indexed: it says noindex, or DEDUP_DROP dropped it as a copy"
+        kind, removal = self._last_removal(record.key)
+        if kind == "dropped":
+            report.duplicate_of = removal["duplicate_of"]
+            return kind, f"is not indexed: DEDUP_DROP dropped it as a copy of {report.duplicate_of}"
+        if kind == "removed":
+            return "noindex", "is not indexed: it says noindex, or is no kind of file that has text"
         if self.directory.spider_name != SITE_SPIDER:
             return "fetched", f"was fetched by the spider {self.directory.spider_name!r}"
-        return "fetched", "was fetched, but gave no page to index: it is empty, or not a document"
+        return "fetched", "was fetched, but gave no page: it is empty, or a pipeline dropped it"
 
     def _not_fetched(self, record: UrlRecord) -> tuple[str, str]:
         if objection := self._objection(record.url, record):
@@ -172,8 +176,12 @@ class _Inquiry:
             record = parent
         return [Step(record.url, "seed" if record.is_seed else "start"), *reversed(steps)]
 
-    def _was_removed(self, key: int) -> bool:
-        return any(url_key(url) == key for _, _, url in self.directory.journal.read("removed"))
+    def _last_removal(self, key: int) -> tuple[str | None, Any]:
+        last: tuple[str | None, Any] = None, None
+        for _, kind, value in self.directory.journal.read("removed", "dropped"):
+            if url_key(value if kind == "removed" else value["url"]) == key:
+                last = kind, value
+        return last
 
 
 def _cause(record: UrlRecord) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -56,8 +55,8 @@ class Page:
     def from_record(cls, record: dict[str, Any]) -> Self:
         fields = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
         try:
-            content = loads(zlib.decompress(record["content"]))
-        except (zlib.error, ValueError):
+            content = loads(isal_zlib.decompress(record["content"]))
+        except (isal_zlib.error, ValueError):
             raise UsageError(f"The journal's record of {record['url']} is damaged") from None
         return cls(**fields, **dict(zip(_PACKED, content, strict=True)))
 

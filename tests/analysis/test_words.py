@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nephila import analysis
 from nephila.analysis import (
     Segmenter,
     UserWord,
@@ -16,6 +18,7 @@ from nephila.analysis import (
     segment,
     tokenize,
 )
+from nephila.analysis.units import units
 from nephila.exceptions import UsageError
 
 
@@ -106,3 +109,15 @@ def test_importing_loads_no_library():
         "assert not {'numpy', 'rjieba', 'jieba', 'opencc', 'tantivy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_korean_and_katakana_words_can_be_keywords():
+    assert analysis.keywords("서울 날씨", "서울 하늘")[0] == "서울"
+    assert "コンピューター" in analysis.keywords("", "コンピューターを買いました")
+
+
+def test_units_are_the_same_whatever_other_scripts_a_text_has():
+    rng = random.Random(1)
+    for _ in range(2000):
+        text = "".join(rng.choices("cfa1_++##  é—²", k=9))
+        assert [*units(text), "日"] == units(f"{text} 日")

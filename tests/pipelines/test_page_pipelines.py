@@ -195,7 +195,8 @@ def test_pages_are_searchable_ranked_and_exportable_while_the_crawl_runs(web, tm
         }
     )
     settings = {"JOBDIR": tmp_path, "COMMIT_INTERVAL": 0.05, "RANK_INTERVAL": 0.01}
-    assert run(SiteSpider, settings, seeds=[site.url()]).stats["index/pages"] == 3
+    stats = run(SiteSpider, settings, seeds=[site.url()]).stats
+    assert [stats[f"index/{name}"] for name in ("pages", "indexed", "updated")] == [3, 3, 0]
     assert set(seen) == {"/", "/a"}
 
 
@@ -206,4 +207,24 @@ def test_an_index_that_cannot_be_written_fails_the_crawl_and_loses_nothing(web, 
     assert "index" in str(run(SiteSpider, {"JOBDIR": tmp_path}, seeds=[site.url()]).error)
     (tmp_path / "index").unlink()
     assert run(SiteSpider, {"JOBDIR": tmp_path}, seeds=[site.url()]).error is None
+    assert found(tmp_path, "aardvark") == ["/"]
+
+
+def test_a_page_that_became_unreadable_keeps_its_text_and_is_asked_for_in_full(web, tmp_path):
+    asked_with = []
+
+    def damaged(hit):
+        asked_with.append(hit.headers.get("if-none-match"))
+        return reply("%PDF-1.4 rubbish", 'ETag: "2"', kind="application/pdf")
+
+    def crawl():
+        return run(SiteSpider, {"JOBDIR": tmp_path}, seeds=[site.url()])
+
+    site = web.site({"/": damaged})
+    assert "No page gave any text" in str(crawl().error)
+    site.routes["/"] = reply("Plain aardvark", 'ETag: "1"', kind="text/plain")
+    assert crawl().error is None
+    site.routes["/"] = damaged
+    assert [crawl().error, crawl().error] == [None, None]
+    assert asked_with == [None, '"1"', None]
     assert found(tmp_path, "aardvark") == ["/"]

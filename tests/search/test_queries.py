@@ -123,3 +123,24 @@ def test_nothing_is_a_syntax_error(searcher, query):
 
 def test_only_the_start_of_a_long_query_counts(searcher):
     assert searcher.search("pagerank " + "x " * 1_000_000 + "北京").total == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "query"), [("Ёлка", "елка"), ("Ελλάδα", "ΕΛΛΑΔΑ"), ("كَتَبَ", "كتب"), ("שָׁלוֹם", "שלום")]
+)
+def test_accents_that_people_leave_out_make_no_difference(index, text, query):
+    [hit] = index({"a": f"one {text} two"}).search(query).hits
+    assert f"<mark>{text[:2]}" in hit.snippet
+
+
+def test_corner_brackets_make_a_phrase_except_within_a_question(index):
+    searcher = index({"a": "北京大學", "b": "大學在北京"})
+    assert [searcher.search(query).total for query in ("「北京大學」", "「北京大學」在哪")] == [
+        1,
+        2,
+    ]
+
+
+def test_a_match_at_the_very_end_has_a_full_snippet(index):
+    [hit] = index({"a": "Words go on and on. " * 100 + "okapi"}).search("okapi").hits
+    assert len(hit.excerpt) > 150

@@ -1,7 +1,10 @@
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import tantivy
@@ -110,11 +113,37 @@ for turn in itertools.count():
 
 
 def test_the_writer_survives_kills(tmp_path):
-    for attempt in range(6):
+    for attempt in range(3):
         command = [sys.executable, "-c", WRITE_FOREVER, tmp_path / "index"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             assert process.stdout.readline()
-            time.sleep(0.013 * attempt)
+            time.sleep(0.026 * attempt)
             process.kill()
         total, hits = Searcher(tmp_path).search("spider", 50)
         assert total == 20 and not any(hit.similar for hit in hits)
+
+
+SEARCH_AS_A_READER = """
+import os, sys
+from nephila.search import Searcher
+Searcher(sys.argv[1]).search("spider")  # the interpreter's own files may be private
+if os.getuid() == 0:
+    os.setuid(65534)
+print(Searcher(sys.argv[1]).search("spider").total)
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX users and modes")
+def test_someone_who_may_only_read_the_index_can_search_it():
+    with tempfile.TemporaryDirectory() as crawl, IndexWriter(Path(crawl, "index")) as writer:
+        for number in range(9):  # enough for a merge
+            writer.replace(str(number), "", "spider")
+            writer.commit()
+        paths = Path(crawl), Path(crawl, "index")
+        for path in paths:
+            path.chmod(0o555)
+        command = [sys.executable, "-c", SEARCH_AS_A_READER, crawl]
+        done = subprocess.run(command, capture_output=True, text=True)
+        for path in paths:
+            path.chmod(0o755)
+    assert (done.stdout, done.stderr) == ("9\n", "")

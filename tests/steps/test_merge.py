@@ -107,7 +107,7 @@ def test_compaction_keeps_the_crawl_and_drops_what_is_superseded(crawls, tmp_pat
 
     site.hits.clear()
     crawl(out)
-    assert site.targets == ["/"]
+    assert site.targets == ["/", "/locked"]  # a page that wanted a login is asked for again
     crawl(out, refresh=True)
     assert '"1"' in [hit.headers.get("if-none-match") for hit in site.hits]
     assert exported(out).keys() == exported(root / "twice").keys()
@@ -240,3 +240,24 @@ def test_a_merge_killed_at_the_last_moment_is_cleared_but_not_the_users_files(tm
     mine.unlink()
     merge(out, [source])
     assert urls(out) == urls(source)
+
+
+def test_failed_requests_can_be_retried_after_a_merge_unless_another_crawl_got_them(web, tmp_path):
+    site = web.site({"/": page("Home", "/x", "/y")})
+
+    class Shop(Spider):
+        name = "shop"
+        start_urls = (site.url(),)
+
+        def parse(self, response):
+            yield {"url": response.url}
+            yield from response.follow_all(css="a")
+
+    site.routes |= dict.fromkeys(("/x", "/y"), reply("oops", status=500))
+    run(Shop, QUICK | {"JOBDIR": tmp_path / "a"})
+    site.routes["/x"] = page("X")
+    run(Shop, QUICK | {"JOBDIR": tmp_path / "b"})
+    site.routes["/y"] = page("Y")
+    merge(tmp_path / "out", [tmp_path / "a", tmp_path / "b"])
+    items = run(Shop, QUICK | {"JOBDIR": tmp_path / "out", "RETRY_FAILED": True}).items
+    assert [item["url"] for item in items if item["url"] != site.url()] == [site.url("/y")]

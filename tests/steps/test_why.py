@@ -5,6 +5,7 @@ import pytest
 
 from nephila.steps.generate import generate
 from nephila.steps.inject import inject
+from nephila.steps.merge import merge
 from nephila.steps.why import why
 from nephila.store import CrawlDirectory
 from nephila.store.events import Attempt, Found
@@ -108,3 +109,12 @@ def test_redirects_in_a_circle(tmp_path):
         Attempt(second, "redirect", 1.0, 302, detail=first),
     )
     assert why(CrawlDirectory.open(tmp_path), first).redirect.notes == ["These redirects never end"]
+
+
+def test_a_dropped_copy_is_not_taken_for_noindex_even_after_a_merge(web, tmp_path):
+    site = web.site({"/": reply(f'<p>{TEXT}</p><a href="/copy"></a>'), "/copy": reply(TEXT)})
+    crawl(tmp_path / "a", site.url(), settings={"DEDUP_DROP": True})
+    merge(tmp_path / "b", [tmp_path / "a"])
+    for name in "ab":
+        report = why(CrawlDirectory.open(tmp_path / name), site.url("/copy"))
+        assert (report.verdict, report.duplicate_of) == ("dropped", site.url())
