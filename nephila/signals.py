@@ -180,7 +180,9 @@ async def _outcome(handler: Handler, pending: Any, dont_log: Quiet) -> Any:
 
 
 def _failed(handler: Handler, error: Exception, dont_log: Quiet) -> Any:
-    if not isinstance(error, dont_log):
+    if isinstance(error, dont_log):
+        error.__traceback__ = None  # its frames would keep a whole page alive, in a cycle
+    else:
         name = getattr(handler, "__qualname__", handler)
         logger.error("Signal handler %s failed", name, exc_info=error)
     return Failure(error)  # type: ignore[no-untyped-call]

@@ -135,6 +135,7 @@ class SpiderCommand(Command):
         add("-O", "--overwrite-output", metavar="FILE", help="the same, replacing the file")
         parser.add_argument("--dir", help="keep the crawl there, so that this command resumes it")
         parser.add_argument("--replay", metavar="DIR", help="answer from that crawl's archive")
+        parser.add_argument("--retry-failed", action="store_true", help="ask again for what failed")
 
     def process_options(self, args: list[str], opts: Options) -> None:
         from nephila.feeds import feed_option
@@ -143,6 +144,8 @@ class SpiderCommand(Command):
         opts.spargs = pairs(opts.spargs, "-a")
         if opts.dir:
             self.settings.set("JOBDIR", opts.dir, "cmdline")
+        if opts.retry_failed:
+            self.settings.set("RETRY_FAILED", True, "cmdline")
         if opts.replay:
             self.settings.set("REPLAY_DIR", opts.replay, "cmdline")
         feeds = [feed_option(file, False, self.settings) for file in opts.output]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_SPIDER_ARGUMENTS = ("scope", "depth", "top_n", "refresh", "retry_failed")
+_SPIDER_ARGUMENTS = ("scope", "depth", "top_n", "refresh")
 
 
 class Command(SpiderCommand):
@@ -47,7 +47,6 @@ class Command(SpiderCommand):
             "--interval", type=duration, metavar="TIME", help="until a page is first due again (7d)"
         )
         add("--refresh", action="store_true", help="ask for every page again, due or not")
-        add("--retry-failed", action="store_true", help="ask again for what failed")
         site_options.add_fetching_options(parser)
 
     def run(self, args: list[str], opts: Options) -> None:
@@ -69,8 +68,6 @@ class Command(SpiderCommand):
         process = self.crawler_process
         spider = process.spider_loader.load(args[0])
         given = {name: value for name in _SPIDER_ARGUMENTS if (value := getattr(opts, name))}
-        if not issubclass(spider, SiteSpider) and given.pop("retry_failed", False):
-            self.settings.set("RETRY_FAILED", True, "cmdline")
         if (given or opts.interval) and not issubclass(spider, SiteSpider):
             option = next(iter(given), "interval").replace("_", "-")
             raise UsageError(f"--{option} is for sites and SiteSpiders, which {args[0]} is not")
@@ -112,7 +109,6 @@ class Command(SpiderCommand):
             "depth": options.depth or None,
             "top_n": options.top_n or None,
             "refresh": opts.refresh,
-            "retry_failed": opts.retry_failed,
         }
         process = self.crawler_process
         crawler = process.create_crawler(SiteSpider)

@@ -48,7 +48,7 @@ class Recorder:
     def links(self, job: Job, links: list[tuple[str, str, bool]]) -> None:
         if job.stage is not None and (url := _url_of(job.request)):
             score = job.request.meta.get("crawl_score")
-            job.stage.events.append(Links(url, [list(link) for link in links], score))
+            job.stage.events.append(Links(url, links, score))
 
     def found(self, job: Job, urls: list[str]) -> None:
         if job.stage is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import signal
 import threading
@@ -147,7 +148,8 @@ class CrawlerProcess(CrawlerRunner):
             reactor.addSystemEventTrigger("before", "shutdown", self._stop_and_join)
             if stop_after_crawl:
                 self._loop.create_task(self._join()).add_done_callback(_stop_reactor)
-            reactor.run(installSignalHandlers=False)
+            with _collecting_less():
+                reactor.run(installSignalHandlers=False)
             del self._loop  # a reactor cannot restart, so further crawls run in the background
 
     async def _run(self, crawler: Crawler, args: Any, kwargs: Any) -> None:
@@ -216,6 +218,19 @@ async def run_crawler(crawler: Crawler, args: Any, kwargs: Any) -> None:
         await crawler.crawl_async(*args, **kwargs)
     finally:
         tending.cancel()
+
+
+@contextmanager
+def _collecting_less() -> Iterator[None]:
+    """Spare the cycle collector the imported modules, and a run for each page's links."""
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(thresholds[0] and max(thresholds[0], 2_000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
 
 
 def wait_for(future: Future[Any]) -> None:

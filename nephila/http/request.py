@@ -195,8 +195,8 @@ class Request:
         """
         data = {name: getattr(self, name) for name in self.attributes}
         data["headers"] = self.headers.as_written()
-        data["callback"] = _method_name(spider, self.callback)
-        data["errback"] = _method_name(spider, self.errback)
+        data["callback"] = method_name(spider, self.callback)
+        data["errback"] = method_name(spider, self.errback)
         if type(self) is not Request:
             data["_class"] = global_object_name(type(self))
         if self.origin is not _USER:
@@ -219,7 +219,7 @@ def request_from_dict(d: dict[str, Any], *, spider: Any = None) -> Request:
     return request
 
 
-def _method_name(spider: Any, callback: Any) -> Any:
+def method_name(spider: Any, callback: Any) -> Any:
     if not callable(callback):
         return callback
     function = getattr(callback, "__func__", None)

@@ -167,7 +167,8 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
         if (header := response.headers.get(b"Refresh")) and (said := _REFRESH_HEADER.match(header)):
             return int(said[1]), _located(request, said[3] or said[4] or b"")
         body = response.body  # looking at bytes first spares nearly every page its decoding
-        if _REFRESH_TAG.search(body[: max(body.find(b"</head>"), REFRESH_SEARCH_BYTES)].lower()):
+        top = body[: max(body.find(b"</head>"), REFRESH_SEARCH_BYTES)].lower()
+        if b"refresh" in top and _REFRESH_TAG.search(top):
             return get_meta_refresh(response, {"script", *self._ignore_tags})
         return None, None
 

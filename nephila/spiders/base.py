@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
+from types import GeneratorType
 from typing import TYPE_CHECKING, Any, Self
 
 from nephila import signals
@@ -118,7 +119,7 @@ def iterate_spider_output(result: Any) -> Any:
     """Make what a callback returned iterable. A coroutine becomes a Deferred of an iterable."""
     if result is None:
         return ()
-    if isinstance(result, AsyncIterable):
+    if isinstance(result, GeneratorType | AsyncIterable):
         return result
     if is_pending(result):
         return as_deferred(result).addCallback(iterate_spider_output)

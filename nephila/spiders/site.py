@@ -102,6 +102,7 @@ class SiteSpider(Spider):
         spider = super().from_crawler(crawler, *args, **kwargs)
         for handler in (spider._check_redirect, spider._keep_unseen):
             crawler.signals.connect(handler, signals.request_scheduled)
+        spider.retry_failed |= crawler.settings.getbool("RETRY_FAILED")
         if spider.top_n and not crawler.settings["JOBDIR"]:
             raise UsageError("top_n chooses from the crawl database, so it needs --dir")
         return spider

@@ -23,6 +23,7 @@ from uuid import UUID
 from nephila.items import Item, adapt, adapter_class, is_item
 
 _ATOMS = frozenset({str, int, float, bool, type(None)})
+_TEXT = frozenset({str})
 _SEQUENCES: dict[str, type[Any]] = {k.__name__: k for k in (tuple, set, frozenset)}
 _MAPPINGS: dict[str, type[Any]] = {k.__name__: k for k in (dict, Counter, OrderedDict)}
 _FACTORIES: dict[str, type[Any]] = {k.__name__: k for k in (int, float, str, list, set, dict)}
@@ -52,9 +53,14 @@ class NotStorable(ValueError):
 def dumps(value: Any, lossy: bool = False) -> bytes:
     """One line of JSON. With `lossy`, an unknown object is kept as its text."""
     try:
-        return _to_json(_plain(value, lossy)).encode("utf-8", "surrogatepass")
+        return dumps_plain(_plain(value, lossy))
     except RecursionError:
         raise NotStorable("a value that contains itself") from None
+
+
+def dumps_plain(value: Any) -> bytes:
+    """`dumps` for a value of our own that JSON holds as it is, sparing the walk through it."""
+    return _to_json(value).encode("utf-8", "surrogatepass")
 
 
 def loads(data: bytes, with_classes: bool = False) -> Any:
@@ -69,7 +75,9 @@ def _plain(value: Any, lossy: bool) -> Any:
         return value
     if kind is list:
         return [v if type(v) in _ATOMS else _plain(v, lossy) for v in value]
-    if kind is dict and "$" not in value and all(type(key) is str for key in value):
+    if kind is dict and "$" not in value and _TEXT.issuperset(map(type, value)):
+        if _ATOMS.issuperset(map(type, value.values())):
+            return value
         return {k: v if type(v) in _ATOMS else _plain(v, lossy) for k, v in value.items()}
     tag, content = _taken_apart(value, lossy)
     return _plain(content, lossy) if tag is None else {"$": tag, "v": _plain(content, lossy)}

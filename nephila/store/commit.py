@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from nephila.store.crawldb import execute_rows, transaction, write_packed_facts
-from nephila.store.events import Attempt, Event, as_record
+from nephila.store.events import Attempt, Event, as_line
 from nephila.store.segment import SegmentWriter
-from nephila.store.stage import Batch, Row, Stage, journal_line
+from nephila.store.stage import Batch, Row, Stage
 from nephila.store.urls import Rules, apply_events
 
 
@@ -54,7 +54,7 @@ def _append(segment: SegmentWriter, stage: Stage) -> Iterator[Event]:
     for event in stage.events:
         if isinstance(event, Attempt) and event.offset is not None:
             event = event._replace(offset=base + event.offset)
-        segment.journal.append([journal_line(*as_record(event))])
+        segment.journal.append([as_line(event)])
         yield event
     if stage.journal.size:
         segment.journal.append(stage.journal.drain())

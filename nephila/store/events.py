@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from nephila.http.origin import Origin
+from nephila.store.codec import dumps_plain
 
 
 class Seeded(NamedTuple):
@@ -57,9 +58,9 @@ Event = Seeded | Found | Attempt | Links | Content
 KINDS: dict[str, Any] = {k.__name__.lower(): k for k in (Seeded, Found, Attempt, Links, Content)}
 
 
-def as_record(event: Event) -> tuple[str, dict[str, Any]]:
-    fields = zip(event._fields, event, strict=True)
-    return type(event).__name__.lower(), {name: v for name, v in fields if v is not None}
+def as_line(event: Event) -> bytes:
+    fields = {name: v for name, v in zip(event._fields, event, strict=True) if v is not None}
+    return dumps_plain({type(event).__name__.lower(): fields}) + b"\n"
 
 
 def from_record(kind: str, fields: dict[str, Any]) -> Event:

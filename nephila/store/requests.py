@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 from nephila.exceptions import CrawlError
 from nephila.http import Headers, Request
 from nephila.http.fingerprint import fingerprint
-from nephila.http.request import request_from_dict
+from nephila.http.request import method_name, request_from_dict
 from nephila.http.urls import redact
 from nephila.store.codec import NotStorable, dumps, loads
 
-_DEFAULTS = {"method": "GET", "encoding": "utf-8"}
+_KEPT_IF_SET = ("url", "meta", "cb_kwargs", "priority", "dont_filter", "body", "cookies", "flags")
+_values_of = attrgetter(*_KEPT_IF_SET)
 
 
 def request_key(request: Request) -> bytes:
@@ -21,26 +23,26 @@ def request_key(request: Request) -> bytes:
 
 def pack_request(request: Request, spider: Any) -> bytes:
     """Raises NotStorable if the request would not come back as it is."""
+    values = zip(_KEPT_IF_SET, _values_of(request), strict=True)
+    fields = {name: value for name, value in values if value}
     try:
-        fields = request.to_dict(spider=spider)
+        if type(request) is not Request or (request.method, request.encoding) != ("GET", "utf-8"):
+            fields = request.to_dict(spider=spider)
+        for role in ("callback", "errback"):
+            if method := getattr(request, role):
+                fields[role] = method_name(spider, method)
     except ValueError:
         raise NotStorable("a callback that is not a method of the spider") from None
     if "<locals>" in fields.get("_class", ""):
         raise NotStorable("a Request class that is not defined at the top of a module")
-    fields["headers"] = [
-        text.decode("latin-1") for pair in request.headers.pairs() for text in pair
-    ]
-    # A header set to None is one that middleware must not fill in.
-    fields["unset"] = [n.decode("latin-1") for n, values in request.headers.items() if not values]
+    headers = request.headers
+    fields["_origin"] = int(request.origin)
+    fields["headers"] = [text.decode("latin-1") for pair in headers.pairs() for text in pair]
+    if not all(dict.values(headers)):  # one set to None is one that middleware must not fill in
+        fields["unset"] = [name.decode("latin-1") for name, given in headers.items() if not given]
     if vars(request):
         fields["attributes"] = vars(request)
-    packed = dumps(
-        {
-            name: value
-            for name, value in fields.items()
-            if (value and value != _DEFAULTS.get(name)) or name not in _OMITTED_IF_EMPTY
-        }
-    )
+    packed = dumps(fields)
     if not type(request).__module__.startswith("nephila."):
         try:
             unpack_request(packed, spider)
@@ -66,6 +68,3 @@ def unpack_request(data: bytes, spider: Any) -> Request:
     if "attributes" in fields:
         vars(request).update(fields["attributes"])
     return request
-
-
-_OMITTED_IF_EMPTY = {*Request.attributes, "unset"}

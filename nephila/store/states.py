@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from nephila.http.fingerprint import url_fingerprint
@@ -51,6 +52,11 @@ NEXT_STATE = {
     for outcome, row in _TRANSITIONS.items()
     for state, after in zip(State, row, strict=True)
 }
+_WAITS: dict[str, float] = {
+    Outcome.ERROR: HOUR,
+    Outcome.REFUSAL: DAY,
+    Outcome.NOT_FOUND: LONGEST_INTERVAL,
+}
 
 
 @dataclass(slots=True)
@@ -97,8 +103,7 @@ class UrlRecord:
             interval = self.interval = next_interval(interval, changed=False)
         elif outcome == Outcome.NOT_FOUND or attempt.status in (301, 308):
             self.digest = self.etag = self.last_modified = self.body_digest = self.archived = None
-        waits = {Outcome.ERROR: HOUR, Outcome.REFUSAL: DAY, Outcome.NOT_FOUND: LONGEST_INTERVAL}
-        self.due_at = at + waits.get(Outcome(outcome), interval)
+        self.due_at = at + _WAITS.get(outcome, interval)
         if self.state == State.REFUSED and self.reason in FINAL_REFUSALS:
             self.due_at = None
 
@@ -132,6 +137,7 @@ def outcome_of_status(status: int) -> Outcome:
     return Outcome.PAGE if status < 300 else Outcome.REDIRECT if status < 400 else Outcome.ERROR
 
 
+@lru_cache(maxsize=16384)
 def url_key(url: str) -> int:
     """A URL's identity: 64 bits of its fingerprint."""
     return int.from_bytes(url_fingerprint(url)[:8], signed=True)
