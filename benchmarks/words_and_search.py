@@ -1,8 +1,7 @@
-"""Quality and cost of words, duplicates and search, beside plain jieba with BM25.
+"""What quality.py needs for words and search, and their cost.
 
-    words_and_search.py DATA                   segmentation F1, MRR@10, reprints
-    words_and_search.py DATA --sites SITES     also titles, false duplicates and CPU a page
-    words_and_search.py DATA --pages 100000    also query time in an index of that size
+    words_and_search.py DATA --sites SITES     CPU a page, to analyse and to index
+    words_and_search.py DATA --pages 100000    query time in an index of that size
 
 DATA holds segment-*.jsonl.gz and search-*.jsonl.gz. SITES is a folder built by sites.py.
 """
@@ -24,7 +23,6 @@ from typing import NamedTuple
 
 import jieba
 import score
-from opencc import OpenCC
 
 from nephila import analysis
 from nephila.search import IndexWriter, Searcher
@@ -97,21 +95,7 @@ def report_segmentation(data: Path) -> None:
             score.segmentation((words, cut("".join(words))) for words in gold).f1
             for cut in (analysis.segment, jieba.lcut)
         )
-        print(f"segmentation F1, {name}: {ours:.3f} (jieba {peer:.3f})")
-
-
-def report_search(data: Path, scratch: Path) -> None:
-    for name in "cmrc", "drcd":
-        pages = passages(data, name)
-        searcher, peer = build(scratch / name, pages), PlainBM25(pages)
-        runs = {name: questions(data, name)}
-        if name == "drcd":
-            simplify = OpenCC("t2s").convert
-            runs["drcd asked in Simplified"] = [(doc, simplify(q)) for doc, q in runs[name]]
-        for label, asked in runs.items():
-            ours = score.mrr((doc, urls(searcher, query)) for doc, query in asked)
-            theirs = score.mrr((doc, peer.search(query)) for doc, query in asked)
-            print(f"MRR@10, {label}: {ours:.3f} (jieba with BM25 {theirs:.3f})")
+        print(f"segmentation F1, {name}: {ours:.3f} (jieba {peer:.3f}, target 0.790)")
 
 
 def reprints(text: str, rng: random.Random) -> Iterator[str]:
@@ -124,42 +108,6 @@ def reprints(text: str, rng: random.Random) -> Iterator[str]:
         edited[position] = rng.choice(pieces)
     yield "".join(edited) + credit
     yield "".join(pieces[: len(pieces) * 9 // 10]) + credit
-
-
-def are_near_duplicates(first: str, second: str) -> bool:
-    return (
-        not set(analysis.band_keys(first)).isdisjoint(analysis.band_keys(second))
-        and analysis.similarity(first, second) >= analysis.NEAR_DUPLICATE
-    )
-
-
-def report_reprints(label: str, texts: Iterable[str]) -> None:
-    rng = random.Random(1)
-    found = [
-        are_near_duplicates(analysis.minhash(text), analysis.minhash(reprint))
-        for text in texts
-        if len(score.tokens(text)) >= 100
-        for reprint in reprints(text, rng)
-    ]
-    print(f"reprints found, {label}: {fmean(found):.1%} of {len(found)}")
-
-
-def report_postgres(pages: list[Page], scratch: Path) -> None:
-    searcher = build(scratch / "postgres", pages)
-    first = fmean(urls(searcher, page.title)[:1] == [page.url] for page in pages)
-    print(f"postgres pages first for their own title: {first:.1%} of {len(pages)}")
-    report_reprints("postgres", (page.text for page in pages))
-    bands = defaultdict(list)
-    pairs = {}
-    for page in pages:
-        if signature := analysis.minhash(page.text):
-            for key in analysis.band_keys(signature):
-                for url, other in bands[key]:
-                    pairs[url, page.url] = analysis.similarity(signature, other)
-                bands[key].append((page.url, signature))
-    joined = sum(alike >= analysis.NEAR_DUPLICATE for alike in pairs.values())
-    closest = max(pairs.values(), default=0)
-    print(f"postgres pairs joined: {joined} of {len(pairs)} compared; the closest {closest:.2f}")
 
 
 def report_cost(pages: list[Page], scratch: Path) -> None:
@@ -218,14 +166,11 @@ def main() -> None:
     parser.add_argument("--sites", type=Path)
     parser.add_argument("--pages", type=int)
     options = parser.parse_args()
-    jieba.setLogLevel("ERROR")
+    if not (options.sites or options.pages):
+        parser.error("give --sites or --pages")
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
-        report_segmentation(options.data)
-        report_search(options.data, scratch)
-        report_reprints("cmrc", (page.text for page in passages(options.data, "cmrc")))
         if options.sites:
-            report_postgres(site_pages(options.sites / "postgres"), scratch)
             report_cost(site_pages(options.sites / "docs"), scratch)
         if options.pages:
             report_latency(options.data, options.pages, scratch)

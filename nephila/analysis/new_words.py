@@ -31,7 +31,8 @@ def propose_words(
 ) -> list[UserWord]:
     """New Chinese words with their counts as frequencies, commonest first.
 
-    `texts` is read once, and memory does not grow with its length.
+    A word whose count would not keep it whole has no frequency. `texts` is read once, and memory
+    does not grow with its length.
     """
     counts, total = _count_runs(texts, segmenter)
     commonest_extension: dict[_Run, int] = {}
@@ -54,7 +55,11 @@ def propose_words(
             and _holds_together(run, counts, total)
         ):
             found[word] += count
-    return [UserWord(word, count) for word, count in found.most_common(limit)]
+    words = [UserWord(word, count) for word, count in found.most_common(limit)]
+    trial = Segmenter([*segmenter.user_words, *words])
+    return [
+        w if trial.cut_han(w.word, guess=False) == [w.word] else UserWord(w.word) for w in words
+    ]
 
 
 def _count_runs(texts: Iterable[str], segmenter: Segmenter) -> tuple[Counter[_Run], int]:

@@ -12,9 +12,12 @@ from nephila.store.pages import read_pages
 
 
 def new_words(directory: CrawlDirectory, limit: int = 100, min_count: int = 5) -> list[UserWord]:
-    """Frequent Chinese words that the dictionaries lack. Copies of a page count once."""
+    """Frequent Chinese words that the dictionaries lack. Copies of a page count once, and
+    Japanese pages not at all.
+    """
     segmenter = Segmenter(Choices.load(directory).user_words)
     with snapshot(directory) as db:
         rows = db.execute("SELECT * FROM visible WHERE duplicate_of IS NULL ORDER BY touched")
-        texts = (f"{page.title}\n{page.text}" for _, page in read_pages(directory.journal, rows))
+        pages = (page for _, page in read_pages(directory.journal, rows))
+        texts = (f"{p.title}\n{p.text}" for p in pages if p.language.partition("-")[0] != "ja")
         return propose_words(texts, segmenter, limit, min_count)

@@ -197,3 +197,8 @@ def test_asking_for_a_kind_of_document_imports_no_parser():
         "print(*{'numpy', 'turbohtml', 'pypdfium2', 'docx'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_button_is_part_of_a_sentence_but_not_of_a_price():
+    html = "<p>$19.99<button>Add to cart</button><p>Press <button>Start</button> to boil."
+    assert extract(html, keep=["p"]).text == "$19.99\nAdd to cart\nPress Start to boil."

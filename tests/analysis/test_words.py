@@ -121,3 +121,12 @@ def test_units_are_the_same_whatever_other_scripts_a_text_has():
     for _ in range(2000):
         text = "".join(rng.choices("cfa1_++##  é—²", k=9))
         assert [*units(text), "日"] == units(f"{text} 日")
+
+
+def test_a_proposed_word_stays_whole_once_it_is_added():
+    words = analysis.propose_words(["技术委员会。图层蒙版。"] * 6)
+    assert analysis.Segmenter(words).segment("技术委员会和图层蒙版") == [
+        "技术委员会",
+        "和",
+        "图层蒙版",
+    ]

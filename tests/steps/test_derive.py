@@ -9,6 +9,7 @@ from nephila.exceptions import UsageError
 from nephila.search import Searcher
 from nephila.steps import derive
 from nephila.steps.catalogue import fate_of, page_links
+from nephila.steps.words import new_words
 from nephila.store import CrawlDirectory
 from nephila.store.choices import Choices
 from nephila.store.urlfilter import remember_filter
@@ -263,3 +264,8 @@ def test_changes_since_a_time(tmp_path):
         "/t": "gone",
     }
     assert exported(tmp_path, since=4000) == {}
+
+
+def test_new_words_come_from_chinese_pages_and_not_from_japanese_ones(tmp_path):
+    commit(tmp_path, page("/zh", "图层蒙版。" * 6), page("/ja", "接続を実行します。" * 6))
+    assert [entry.word for entry in new_words(CrawlDirectory.open(tmp_path))] == ["图层蒙版"]

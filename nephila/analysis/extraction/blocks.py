@@ -125,7 +125,7 @@ class _Walk:
                     continue
                 forced = within_forced or node in forced_elements
                 # An unknown element within a sentence is part of it.
-                if tag in _INLINE or (runs and tag not in _BOXES):
+                if tag in _INLINE or (runs and tag not in _BOXES and not _is_loose_button(node)):
                     if len(node) and (inner := self._enter_inline(node, tag, style, forced)):
                         stack.append((children, style, within_forced, is_box))
                         children, style, within_forced, is_box = iter(node), inner, forced, False
@@ -227,6 +227,14 @@ _style = lru_cache(maxsize=64)(Style)
 @lru_cache(maxsize=4096)
 def _is_not_for_reading(names: str) -> bool:
     return bool(_NOT_FOR_READING.search(names))
+
+
+def _is_loose_button(element: Element) -> bool:
+    """Whether it is a button that no sentence runs on from, as one beside a price."""
+    if element.tag != "button":
+        return False
+    following = element.next_sibling
+    return type(following) is not Text or following.data.isspace()
 
 
 def _is_permalink(link: Element) -> bool:
