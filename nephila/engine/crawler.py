@@ -26,6 +26,7 @@ from nephila.components import (
 )
 from nephila.engine.engine import Engine
 from nephila.engine.scheduler import Scheduler
+from nephila.engine.tally import plural
 from nephila.exceptions import CloseSpider, CrawlError, NotConfigured, UsageError
 from nephila.feeds import Feeds
 from nephila.log import LevelCounter, describe, reconfigure_logging
@@ -320,7 +321,7 @@ class Crawler:
                 self.note_failure(f"Feed {report.path}: {report.error}")
             else:
                 self.stats.inc_value("feedexport/success_count/FileFeedStorage")
-                logger.info("Stored %s items in %s", f"{report.count:,}", report.path)
+                logger.info("Stored %s in %s", plural(report.count, "item"), report.path)
             await self.signals.send_catch_log_async(signals.feed_slot_closed, slot=report)
         await self.signals.send_catch_log_async(signals.feed_exporter_closed)
 

@@ -39,6 +39,7 @@ class Fetcher:
         budget = socket_budget()
         self.gate = Gate(min(limit or budget, budget), on_change)
         self.downloader = Downloader(crawler)
+        self.downloader.slots = scheduler.hosts.by_name
         self.chain = DownloadChain(crawler)
         self._trusted: set[tuple[str, int]] = set()
 

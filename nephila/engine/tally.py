@@ -78,8 +78,8 @@ class Tally:
             return Counter({k.removeprefix(prefix): n for k, n in values if k.startswith(prefix)})
 
         ending = "Finished" if reason == "finished" else f"Stopped ({reason})"
-        responses = _plural(count("response_received_count"), "response")
-        items = _plural(count("item_scraped_count"), "item")
+        responses = plural(count("response_received_count"), "response")
+        items = plural(count("item_scraped_count"), "item")
         lines = [f"{ending} after {seconds:.1f} s: {responses}, {items}"]
         repeats = Counter({"already seen": count("dupefilter/filtered")})
         for title, causes in (
@@ -105,5 +105,5 @@ def _about(url: str, message: str) -> str:
     return f"{redact(url):.300}: {message:.400}"
 
 
-def _plural(count: int, noun: str) -> str:
+def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -87,7 +87,7 @@ class Request:
         self.priority = priority
         self.dont_filter = dont_filter
         self.origin = _USER
-        self._body = b"" if body is None else to_bytes(body, encoding)
+        self._set_body(body)
         self._headers = Headers(headers, encoding) if headers else None
         self._cookies = cookies or None
         self._flags = list(flags) if flags else None
@@ -102,6 +102,10 @@ class Request:
             if "://" not in url and not url.startswith(("about:", "data:")):
                 raise ValueError(f"Missing scheme in request url: {url}")
         self._url = url
+
+    def _set_body(self, body: bytes | str | None) -> None:
+        """Middleware written for Scrapy calls this and `_set_url` to sign a request in place."""
+        self._body = b"" if body is None else to_bytes(body, self._encoding)
 
     @property
     def url(self) -> str:

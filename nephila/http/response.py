@@ -54,7 +54,7 @@ class Response:
         self._url = url
         self.status = int(status)
         self._headers = Headers(headers)
-        self._body = body if type(body) is bytes else self._as_bytes(body)
+        self._set_body(body)
         self.flags = list(flags) if flags else []
         self.request = request
         self.certificate = certificate
@@ -70,6 +70,10 @@ class Response:
             f"Response body must be bytes, got {type(body).__name__}; "
             "TextResponse and HtmlResponse take a str with an encoding"
         )
+
+    def _set_body(self, body: object) -> None:
+        """Middleware written for Scrapy calls this to decrypt or mend a body in place."""
+        self._body = body if type(body) is bytes else self._as_bytes(body)
 
     @property
     def url(self) -> str:
@@ -234,6 +238,10 @@ class TextResponse(Response):
         if self._encoding is None:
             raise TypeError(f"A {type(self).__name__} with a str body needs an encoding")
         return body.encode(self._encoding)
+
+    def _set_body(self, body: object) -> None:
+        super()._set_body(body)
+        self._decoded = self._selector = None
 
     def _decode(self) -> tuple[str, str]:
         if self._decoded is None:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import time
 
 import pytest
 from twisted.internet import defer, task
@@ -16,6 +17,7 @@ from nephila.engine.stats import StatsCollector
 from nephila.exceptions import UsageError
 from nephila.http import TextResponse
 from tests.crawling import run
+from tests.web import page
 
 
 class Plain(Spider):
@@ -293,3 +295,52 @@ def test_an_item_that_middleware_turns_into_a_request_goes_on_as_a_request():
             yield {"text": response.text, "depth": response.meta.get("depth")}
 
     assert run(Deep, {"SPIDER_MIDDLEWARES": {Fetching: 950}}).items == [{"text": "b", "depth": 1}]
+
+
+def requests_for(self):
+    yield Request("data:,a", self.start if callable(self.start) else None)
+
+
+@pytest.mark.parametrize(
+    ("members", "arguments"),
+    [
+        ({}, {"start": "2020"}),
+        ({"start": Spider.start}, {"start": "2020"}),
+        ({"start": 5, "start_requests": requests_for}, {}),
+        ({"start": Plain.parse, "start_requests": requests_for}, {}),
+        ({"start": Plain.parse}, {}),
+        ({"start": lambda self: 1 / 0, "start_requests": Spider.start_requests}, {}),
+    ],
+)
+def test_a_spider_may_use_the_name_start_for_something_else(members, arguments):
+    assert run(type("Older", (Plain,), members), **arguments).items == [{"text": "a"}]
+
+
+def test_middleware_may_change_a_body_in_place():
+    def sign(self, request):
+        request._set_body("signed")
+
+    def decrypt(self, request, response):
+        assert response.text == "a"
+        response._set_body(request.body.upper())
+        return response
+
+    hooks = component(process_request=sign, process_response=decrypt)
+    assert run(Plain, {"DOWNLOADER_MIDDLEWARES": hooks}).items == [{"text": "SIGNED"}]
+
+
+def test_a_spider_may_slow_a_host_down_through_its_slot(web):
+    site, times = web.site({"/": page("Home")}), []
+
+    class Careful(Plain):
+        start_urls = [site.url()]
+
+        def parse(self, response):
+            self.crawler.engine.downloader.slots[response.meta["download_slot"]].delay = 0.2
+            times.append(time.monotonic())
+            yield response.follow(f"/a?{min(len(times), 2)}")
+
+    site.routes["/a?1"] = site.routes["/a?2"] = page("A")
+    started = time.monotonic()
+    run(Careful)
+    assert len(times) == 3 and times[-1] - started >= 0.2

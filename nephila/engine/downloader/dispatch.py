@@ -29,6 +29,8 @@ _Fetch = Callable[["Request", Callable[[], None]], Awaitable[Response]]
 class Downloader:
     """Downloads whatever it is given at once: pace and concurrency are the engine's."""
 
+    slots: dict[str, Any]  # the engine's hosts, where code written for Scrapy sets a `delay`
+
     def __init__(self, crawler: Any) -> None:
         self._crawler = crawler
         self._guard = AddressGuard.of(crawler)
