@@ -15,6 +15,7 @@ from hashlib import blake2b
 from math import inf, isclose
 from time import monotonic
 
+from nephila.search.ranking import rank_weight
 from nephila.search.writer import IndexWriter
 from nephila.store.choices import Choices
 from nephila.store.crawldb import read_fact, transaction, write_facts
@@ -33,8 +34,8 @@ CREATE TABLE documents (
 ) WITHOUT ROWID;
 """
 _PAGES_PER_COMMIT = 2_000
-# A smaller change of PageRank moves a score by less than a quarter of a percent.
-_RANK_TOLERANCE = 0.1
+# A smaller change of `rank_weight` moves a score by less than half a percent.
+_RANK_TOLERANCE = 0.007
 
 
 @contextmanager
@@ -155,8 +156,9 @@ def _context(row: sqlite3.Row) -> bytes:
 
 def _is_current(entry: sqlite3.Row, row: sqlite3.Row) -> bool:
     tolerance = _RANK_TOLERANCE if entry["pagerank"] else 1e-9
+    weights = (rank_weight(version["pagerank"] or 1.0) for version in (entry, row))
     return (
         entry["digest"] == row["digest"]
         and entry["context"] == _context(row)
-        and isclose(entry["pagerank"] or 1.0, row["pagerank"] or 1.0, rel_tol=tolerance)
+        and isclose(*weights, abs_tol=tolerance)
     )

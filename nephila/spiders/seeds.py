@@ -42,7 +42,7 @@ def read_seeds(sources: Source | Seed | Iterable[Source | Seed]) -> list[Seed]:
     seeds: dict[str, Seed] = {}
     faults: list[str] = []
     for source in sources:
-        for seed in _seeds_of(source, faults):
+        for seed in seeds_of(source, faults):
             seeds.setdefault(seed.url, seed)
     if len(faults) > FAULTS_SHOWN:
         faults[FAULTS_SHOWN:] = [f"and {len(faults) - FAULTS_SHOWN} more bad seeds"]
@@ -52,7 +52,7 @@ def read_seeds(sources: Source | Seed | Iterable[Source | Seed]) -> list[Seed]:
     return list(seeds.values())
 
 
-def _seeds_of(source: Source | Seed, faults: list[str]) -> Iterator[Seed]:
+def seeds_of(source: Source | Seed, faults: list[str]) -> Iterator[Seed]:
     if isinstance(source, Seed):
         yield source
     elif isinstance(source, os.PathLike) or _names_files(source):
@@ -60,7 +60,7 @@ def _seeds_of(source: Source | Seed, faults: list[str]) -> Iterator[Seed]:
             yield from _read_file(file, faults)
     else:
         try:
-            yield Seed(_seed_url(source.strip()))
+            yield Seed(seed_url(source.strip()))
         except ValueError as error:
             faults.append(f"Bad seed: {error}")
 
@@ -118,7 +118,7 @@ def _parse_line(line: str) -> Seed:
     interval = _number(metadata, "nutch.fetchInterval")
     if interval is None:
         interval = _number(metadata, "nutch.fetchInterval.fixed")
-    return Seed(_seed_url(url), _number(metadata, "nutch.score"), interval)
+    return Seed(seed_url(url), _number(metadata, "nutch.score"), interval)
 
 
 def _number(metadata: dict[str, str], name: str) -> float | None:
@@ -133,7 +133,7 @@ def _number(metadata: dict[str, str], name: str) -> float | None:
     return number
 
 
-def _seed_url(text: str) -> str:
+def seed_url(text: str) -> str:
     """The normalised URL, with its credentials. A bare host gets HTTPS unless it is local."""
     if _SECOND_URL.search(text):
         raise ValueError(f"{_shown(text)} is not one URL; write a space in a URL as %20")

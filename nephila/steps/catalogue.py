@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from nephila.exceptions import UsageError
 from nephila.http.urls import redact
+from nephila.steps.readdb import typed_url
 from nephila.store import CrawlDirectory
 from nephila.store.derived import PHASES, snapshot
 from nephila.store.links import all_links, links_from, links_to
@@ -62,6 +64,10 @@ def page_links(directory: CrawlDirectory, name: str) -> list[dict[str, Any]]:
         else:
             query = "SELECT key, url FROM addresses WHERE key = ? AND NOT hidden"
             found = db.execute(query, (url_key(redact(name)),)).fetchall()
+            if not found:
+                with closing(directory.connect()) as crawldb:
+                    url = typed_url(crawldb, name)[0]
+                found = db.execute(query, (url_key(url),)).fetchall()
         if not found:
             raise UsageError(f"The link database of {directory.path} has nothing on {redact(name)}")
         return [_report(db, key, url) for key, url in found]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from nephila.exceptions import UsageError
 from nephila.store import CrawlDirectory
-from nephila.store.directory import _HARMLESS, _LOCK, _MANIFEST
+from nephila.store.directory import HARMLESS, LOCK, MANIFEST
 from nephila.store.journal import write_atomically
 from nephila.store.segment import sync_folder
 
@@ -32,7 +32,7 @@ def drafted(out: Path, spider_name: str) -> Iterator[tuple[CrawlDirectory, Path]
     with ExitStack() as held:
         try:
             out.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(out / _LOCK, timeout=0))
+            held.enter_context(FileLock(out / LOCK, timeout=0))
         except Timeout:
             raise UsageError(f"{out} is in use by another process") from None
         except OSError as error:
@@ -42,7 +42,7 @@ def drafted(out: Path, spider_name: str) -> Iterator[tuple[CrawlDirectory, Path]
             workshop.mkdir(mode=0o700)
             (scratch := workshop / "scratch").mkdir()
             with CrawlDirectory.acquire(workshop / "crawl", spider_name) as directory:
-                (directory.path / _MANIFEST).rename(workshop / _HIDDEN_MANIFEST)
+                (directory.path / MANIFEST).rename(workshop / _HIDDEN_MANIFEST)
                 yield directory, scratch
             shutil.rmtree(scratch)
             _move_up(directory.path, out)
@@ -51,19 +51,19 @@ def drafted(out: Path, spider_name: str) -> Iterator[tuple[CrawlDirectory, Path]
                 _clear(out)
                 held.close()
                 if is_new:
-                    (out / _LOCK).unlink(missing_ok=True)
+                    (out / LOCK).unlink(missing_ok=True)
                     out.rmdir()
             raise
         shutil.rmtree(workshop)
 
 
 def _move_up(draft: Path, out: Path) -> None:
-    names = [entry.name for entry in draft.iterdir() if entry.name != _LOCK]
+    names = [entry.name for entry in draft.iterdir() if entry.name != LOCK]
     write_atomically(draft.parent / _MOVING, "\n".join(names).encode())
     for name in names:
         (draft / name).rename(out / name)
     sync_folder(out)
-    (draft.parent / _HIDDEN_MANIFEST).rename(out / _MANIFEST)
+    (draft.parent / _HIDDEN_MANIFEST).rename(out / MANIFEST)
     sync_folder(out)
 
 
@@ -73,7 +73,7 @@ def _leftovers(out: Path) -> list[Path]:
         return []
     moving = out / _WORKSHOP / _MOVING
     moved = moving.read_text("utf-8").splitlines() if moving.exists() else []
-    ours = {*moved, *_HARMLESS, _WORKSHOP}
+    ours = {*moved, *HARMLESS, _WORKSHOP}
     if not out.is_dir() or any(entry.name not in ours for entry in out.iterdir()):
         raise UsageError(f"{out} exists and is not empty; name a new directory for the result")
     return [entry for entry in out.iterdir() if entry.name in moved]

@@ -11,7 +11,7 @@ from pathlib import Path
 from nephila.exceptions import UsageError
 from nephila.http.urls import redact
 from nephila.spiders.scope import Scope
-from nephila.spiders.seeds import _seed_url, _seeds_of
+from nephila.spiders.seeds import seed_url, seeds_of
 from nephila.steps.dmoz import Topics, is_dump, read_dump
 from nephila.steps.notes import Notes
 from nephila.steps.options import SITE_SPIDER, remember_options
@@ -89,7 +89,7 @@ def _read(
         if is_dump(source):
             found = _read_dump(Path(source), topics, result.faults.append)
         else:
-            found = ((seed, "") for seed in _seeds_of(source, result.faults))
+            found = ((seed, "") for seed in seeds_of(source, result.faults))
         for (given, score, interval), description in found:
             url = redact(given)
             if (url_key(url) + selection.skew) % selection.subset == 0:
@@ -105,7 +105,7 @@ def _read_dump(path: Path, topics: Topics, report: Callable[[str], None]) -> Ite
         is_other_kind = entry.url.lower().startswith(("news:", "ftp:", "gopher:", "telnet:"))
         if entry.topic in topics and not is_other_kind:
             try:
-                yield Seeded(_seed_url(entry.url.replace(" ", "%20"))), entry.description
+                yield Seeded(seed_url(entry.url.replace(" ", "%20"))), entry.description
             except ValueError as error:
                 report(f"{path}, line {entry.line}: {error}")
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from nephila.exceptions import UsageError
 from nephila.http.urls import normalize_url, redact
-from nephila.spiders.seeds import _seed_url
+from nephila.spiders.seeds import seed_url
 from nephila.store import CrawlDirectory
 from nephila.store.states import State, UrlRecord
 from nephila.store.urlfilter import stored_filter
@@ -38,7 +38,7 @@ def typed_url(db: sqlite3.Connection, text: str) -> tuple[str, UrlRecord | None]
     """The URL that someone means by the text, and its record. A bare host may have any scheme."""
     text = text.strip().replace(" ", "%20")
     try:
-        first = normalize_url(_seed_url(text))
+        first = normalize_url(seed_url(text))
     except ValueError as error:
         first = ""
         with suppress(ValueError):  # a crawl meets URLs that would be a mistake as seeds

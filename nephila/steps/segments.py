@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from nephila.exceptions import UsageError
 from nephila.store import CrawlDirectory
 from nephila.store.codec import loads
-from nephila.store.journal import _lines
+from nephila.store.journal import read_lines
 from nephila.store.segment import FETCHLIST, JOURNAL
 
 _SEGMENTS = """
@@ -37,7 +37,7 @@ class Segment(NamedTuple):
     def lines(self) -> Iterator[tuple[int, bytes]]:
         """Each committed line of the journal, after the offset of its end."""
         try:
-            yield from _lines(self.folder / JOURNAL, 0, self.journal_bytes)
+            yield from read_lines(self.folder / JOURNAL, 0, self.journal_bytes)
         except FileNotFoundError:
             raise UsageError(f"{self.folder / JOURNAL} is missing") from None
 

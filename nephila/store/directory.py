@@ -21,11 +21,11 @@ from nephila.store.stage import journal_line
 T = TypeVar("T")
 
 FORMAT = 1
-_MANIFEST = "nephila.json"
-_LOCK = "lock"
+MANIFEST = "nephila.json"
+LOCK = "lock"
 _SEGMENT_NAME = re.compile(r"\d{14}-\d+")
 # What a first run leaves if it is killed at once, and what file managers leave anywhere.
-_HARMLESS = {_LOCK, f"{_MANIFEST}.new", ".DS_Store", "desktop.ini", "Thumbs.db", "lost+found"}
+HARMLESS = {LOCK, f"{MANIFEST}.new", ".DS_Store", "desktop.ini", "Thumbs.db", "lost+found"}
 
 
 class CrawlDirectory:
@@ -108,16 +108,16 @@ class CrawlDirectory:
         if not self.path.is_dir():
             raise UsageError(f"{self.path} is a file, not a crawl directory")
         try:
-            manifest = json.loads((self.path / _MANIFEST).read_bytes())
+            manifest = json.loads((self.path / MANIFEST).read_bytes())
             is_newer = manifest["format"] > FORMAT
         except FileNotFoundError:
-            if {entry.name for entry in self.path.iterdir()} <= _HARMLESS:
+            if {entry.name for entry in self.path.iterdir()} <= HARMLESS:
                 return None
             raise UsageError(
                 f"{self.path} is not a Nephila crawl directory, and is not empty"
             ) from None
         except (ValueError, KeyError, TypeError):
-            raise UsageError(f"{self.path / _MANIFEST} is damaged") from None
+            raise UsageError(f"{self.path / MANIFEST} is damaged") from None
         if is_newer:
             raise UsageError(f"{self.path} was written by a newer Nephila; upgrade to open it")
         return manifest  # type: ignore[no-any-return]
@@ -127,14 +127,14 @@ class CrawlDirectory:
 
         self._require_owner(spider_name)
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / _LOCK, timeout=0, thread_local=False)
+        lock = FileLock(self.path / LOCK, timeout=0, thread_local=False)
         try:
             self._held.enter_context(lock)
         except Timeout:
             raise UsageError(f"{self.path} is in use by another crawl") from None
         if not self._require_owner(spider_name):
             manifest = {"format": FORMAT, "spider": spider_name}
-            write_atomically(self.path / _MANIFEST, json.dumps(manifest).encode())
+            write_atomically(self.path / MANIFEST, json.dumps(manifest).encode())
         if not self._database.exists() and any(self.path.glob("segments/*")):
             raise UsageError(f"{self._database} is missing, and the segments need it")
         # It holds cookies, and the credentials of pending requests.

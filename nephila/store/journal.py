@@ -38,7 +38,7 @@ class Journal:
             segments = db.execute(query, (first,)).fetchall()
         for number, name, length in segments:
             path = self._directory.segment_path(name) / JOURNAL
-            for end, line in _lines(path, start if number == first else 0, length):
+            for end, line in read_lines(path, start if number == first else 0, length):
                 if line.startswith(prefixes):
                     try:
                         [(kind, value)] = loads(line, with_classes).items()
@@ -76,7 +76,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     sync_folder(path.parent)
 
 
-def _lines(path: Path, offset: int, length: int) -> Iterator[tuple[int, bytes]]:
+def read_lines(path: Path, offset: int, length: int) -> Iterator[tuple[int, bytes]]:
     if offset >= length:
         return
     with path.open("rb", buffering=1 << 20) as file:

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from nephila.steps.catalogue import page_links
 from nephila.steps.generate import generate
 from nephila.steps.inject import inject
 from nephila.steps.merge import merge
@@ -118,3 +119,9 @@ def test_a_dropped_copy_is_not_taken_for_noindex_even_after_a_merge(web, tmp_pat
     for name in "ab":
         report = why(CrawlDirectory.open(tmp_path / name), site.url("/copy"))
         assert (report.verdict, report.duplicate_of) == ("dropped", site.url())
+
+
+def test_links_are_found_by_a_url_as_people_type_it(crawled):
+    directory, site = crawled
+    [report] = page_links(directory, site.url("/蜘#top").removeprefix("http://"))
+    assert [link["source"] for link in report["inlinks"]] == [site.url("/new")]
