@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 # the time lets the index lag, and saves the first pass.
 _TURN_SECONDS = 0.4
 _RESTS_PER_TURN = 9
+_MOST_RESTS_PER_TURN = 72
 # A crawl that is interrupted is ranked only if its journal is this small.
 _QUICK_JOURNAL_BYTES = 20 << 20
 
@@ -49,6 +50,7 @@ class IndexPipeline(PagePipeline):
     def open_spider(self, spider: Any = None) -> None:
         super().open_spider()
         path = str(self.crawler.directory.path)
+        self._rests = _RESTS_PER_TURN
         self._indexer = Pool(partial(Worker, "nephila.pipelines.index_worker", path), 1, timeout=0)
         self.crawler.signals.connect(self._has_news.set, signals.committed)
         self._follower = spawn(self._follow())
@@ -85,7 +87,8 @@ class IndexPipeline(PagePipeline):
                     rank_at = time.monotonic() + max(interval, _RESTS_PER_TURN * spent)
                     await self._has_news.wait()
                 else:
-                    await _wait(self._closing, _RESTS_PER_TURN * await self._take_turn())
+                    rest = await self._take_turn()
+                    await _wait(self._closing, min(rest, rank_at - time.monotonic()))
                     await _wait(self._has_news, rank_at - time.monotonic())
         except CrawlError as error:
             self.crawler.engine.fail(str(error))
@@ -100,12 +103,15 @@ class IndexPipeline(PagePipeline):
         return bool(db.execute(query, (_QUICK_JOURNAL_BYTES,)).fetchone()[0])
 
     async def _take_turn(self) -> float:
-        """Returns the seconds that went into indexing."""
+        """Returns the seconds to rest, which double while the crawl outruns the turns."""
         await self._call("catch_up")
         started = time.monotonic()
-        if not await self._call("follow", _TURN_SECONDS):
+        if await self._call("follow", _TURN_SECONDS):
+            self._rests = _RESTS_PER_TURN
+        else:
+            self._rests = min(2 * self._rests, _MOST_RESTS_PER_TURN)
             self._has_news.set()
-        return time.monotonic() - started
+        return self._rests * (time.monotonic() - started)
 
     async def _rank(self) -> None:
         await self._call("catch_up")

@@ -123,15 +123,19 @@ class IndexWriter:
 
     def commit(self) -> None:
         """Make the changes so far durable and visible. A large batch also commits by itself."""
-        self._finish()
-        self._writer = self._lock()
+        self.close()  # the only way to wait for tantivy's merges
+        self._writer, self._closed = self._lock(), False
         self._uncommitted_characters = 0
 
     def close(self) -> None:
         """Commit and release the lock. Closing again does nothing."""
         if not self._closed:
             self._closed = True
-            self._finish()
+            with self._writing():
+                self._writer.commit()
+                self._share()
+                self._writer.wait_merging_threads()
+                self._share()
 
     def __enter__(self) -> Self:
         return self
@@ -147,14 +151,6 @@ class IndexWriter:
                 raise
             message = f"The index {self._folder} is being written by another crawl."
             raise UsageError(message) from None
-
-    def _finish(self) -> None:
-        """Commit, and end tantivy's writer, which is the only way to wait for its merges."""
-        with self._writing():
-            self._writer.commit()
-            self._share()
-            self._writer.wait_merging_threads()
-            self._share()
 
     def _share(self) -> None:
         """After each commit or merge tantivy leaves these readable by their owner alone."""

@@ -147,3 +147,20 @@ def test_someone_who_may_only_read_the_index_can_search_it():
         for path in paths:
             path.chmod(0o755)
     assert (done.stdout, done.stderr) == ("9\n", "")
+
+
+WRITE_TOO_MUCH = """
+import resource, sys
+from nephila.search import IndexWriter
+with IndexWriter(sys.argv[1]) as writer:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+    writer.replace("a", "", " ".join(map(str, range(5000))))
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a limit on the size of files")
+def test_a_failed_write_names_the_index_and_the_cause(tmp_path):
+    command = [sys.executable, "-c", WRITE_TOO_MUCH, tmp_path]
+    last_line = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()[-1]
+    assert f"UsageError: A write to {tmp_path} failed" in last_line
+    assert "too large" in last_line or "disk is full" in last_line
