@@ -202,3 +202,13 @@ def test_asking_for_a_kind_of_document_imports_no_parser():
 def test_a_button_is_part_of_a_sentence_but_not_of_a_price():
     html = "<p>$19.99<button>Add to cart</button><p>Press <button>Start</button> to boil."
     assert extract(html, keep=["p"]).text == "$19.99\nAdd to cart\nPress Start to boil."
+
+
+def test_a_listings_date_is_not_part_of_its_headline():
+    html = '<li><a href="/">Harbour</a><span>2024-03-01</span><li><a href="/">Dock</a><b>s</b>'
+    assert extract(html, keep="li").text == "Harbour 2024-03-01\nDocks"
+
+
+def test_a_column_of_line_numbers_is_not_code():
+    html = "<table><tr><td><pre>1\n2</pre><td><pre>x = 1\ny = 2</pre></table><pre>3\n4</pre>"
+    assert extract(html, keep="body").text == "x = 1\ny = 2\n3\n4"

@@ -63,6 +63,10 @@ def test_title(html, title):
         ("version 1.2024.3.5", None),
         ("2030年前", None),
         ("3月5日前报名", None),
+        ("二〇二四年十二月二十日", "2024-12-20"),
+        ("发布时间：２０２４年３月５日 星期二", "2024-03-05"),
+        ("张三2024-03-05", "2024-03-05"),
+        ("几十年前", None),
     ],
 )
 def test_parse_date(text, expected):
@@ -121,3 +125,9 @@ def test_language(html, language):
 def test_canonical(href, canonical):
     html = f'<link rel="Canonical" href="{href}">'
     assert extract(html, "https://example.com/a").canonical == canonical
+
+
+def test_a_count_may_be_in_chinese_numerals():
+    assert (
+        parse_date("二十五分钟前", NOW) == parse_date("25分钟前", NOW) != parse_date("5分钟前", NOW)
+    )

@@ -40,6 +40,7 @@ _NEVER_TEXT = _tags(
 _CODE = _tags("code kbd samp tt")
 _EMPHASIS = {"b": "**", "strong": "**", "em": "*", "i": "*"}
 _PERMALINK_MARKS = frozenset({"¶", "#", "§", "🔗", "⚓", "\uf0c1", "\u200b"})
+_DATE = re.compile(r"\d{1,4}[-/.年月]\d")
 _SPACE = re.compile(r"\s")
 _UNDISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _NOT_FOR_READING = re.compile(r"sr-only|screen-reader|visually-?hidden|material-(?:icons|symbols)")
@@ -209,13 +210,15 @@ class _Walk:
             if self.runs and self.runs[-1][1].href and not style.code:  # Links side by side.
                 self.runs.append((" ", style))
             return Style(href, style.emphasis, style.code)
+        if self.runs and self.runs[-1][1].href and not style.href and _is_date(element):
+            self.runs.append((" ", style))  # A listing sets it apart from the link by style alone.
         if tag in _EMPHASIS and not (style.emphasis or style.code):
             return _style(style.href, _EMPHASIS[tag], False)
         return style
 
     def _add_code(self, pre: Element, forced: bool) -> None:
         self._open(pre, "pre")
-        if text := _code_text(pre):
+        if (text := _code_text(pre)) and not _numbers_lines(pre, text):
             forced = forced or bool(self.forced and not self.forced.isdisjoint(pre.iter_elements()))
             self.blocks.append(Block(text, [(text, Style(code=True))], self.box, "", forced))
         self._close()
@@ -235,6 +238,11 @@ def _is_loose_button(element: Element) -> bool:
         return False
     following = element.next_sibling
     return type(following) is not Text or following.data.isspace()
+
+
+def _is_date(element: Element) -> bool:
+    first = next(iter(element))
+    return element.tag == "time" or (type(first) is Text and bool(_DATE.match(first.data)))
 
 
 def _is_permalink(link: Element) -> bool:
@@ -282,6 +290,16 @@ def _code_text(pre: Element) -> str:
             if is_line and parts and not parts[-1].endswith("\n"):
                 parts.append("\n")
     return printable("".join(parts)).replace("\xa0", " ").rstrip().lstrip("\n")
+
+
+def _numbers_lines(pre: Element, text: str) -> bool:
+    """Whether it is the column of numbers that highlighters set in a cell before the code."""
+    if not (text[-1].isdigit() and "".join(text.split()).isdigit()):
+        return False
+    cell = pre.closest("td:first-child")
+    if cell is None or cell.select_one("pre") != pre or type(row := cell.parent) is not Element:
+        return False
+    return row.select_one("td + td pre") is not None
 
 
 def _holds_code(element: Element) -> bool:

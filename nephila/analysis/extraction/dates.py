@@ -64,11 +64,14 @@ _UNIT_SECONDS = {
     }.items()
     for unit in units.split()
 }
-_COUNTS = {"a": 1, "an": 1, "半": 0.5, "两": 2, "兩": 2} | {
-    numeral: value for value, numeral in enumerate("一二三四五六七八九十", 1)
-}
+_COUNTS = {"a": 1, "an": 1, "半": 0.5}
+_DIGITS = str.maketrans(
+    "〇○零一二两兩三四五六七八九０１２３４５６７８９", "000122234567890123456789"
+)
+_NUMERAL = re.compile("[０-９]+|[〇○零一二两兩三四五六七八九十]+(?=[年月日号號个個分小天周週星秒])")
+_TENS = re.compile(r"(\d?)十(\d?)")
 _AGO = re.compile(
-    r"(?<![\d十月])(\d{1,3}|\ban?|[半两兩一二三四五六七八九十])"
+    r"(?<![\d月百千几幾数數])(\d{1,3}|\ban?|半)"
     rf" ?[个個]?({'|'.join(_UNIT_SECONDS)})"
     r"(?:s? ago|[以之]?前)",
     re.ASCII,
@@ -81,7 +84,7 @@ _LABEL = re.compile(
     r"publish|posted|released?|date|发布|發[布佈表]|发表|时间|時間|日期", re.IGNORECASE
 )
 _REVISION = re.compile(r"updated|modified|edited|joined|更新|修改|编辑于|注册", re.IGNORECASE)
-_MAY_BE_DATE = re.compile(r"\d|[前天刚剛]|ago|day|now")
+_MAY_BE_DATE = re.compile(r"\d|[前天刚剛月]|ago|day|now")
 _LONGEST_DATELINE = 120
 
 
@@ -123,6 +126,7 @@ def parse_date(text: str, now: datetime | None = None) -> str | None:
     A date such as 01/02/2024, which countries read differently, is not guessed at.
     """
     text = text[:_LONGEST_DATELINE].lower()
+    text = _NUMERAL.sub(_in_digits, text)
     matches = filter(None, (pattern.search(text) for pattern in _ABSOLUTE))
     try:
         if match := min(matches, key=re.Match.start, default=None):
@@ -133,6 +137,11 @@ def parse_date(text: str, now: datetime | None = None) -> str | None:
         return _relative(text, now) if now else None
     except (ValueError, OverflowError):  # Such as 30 February.
         return None
+
+
+def _in_digits(numeral: re.Match[str]) -> str:
+    digits = numeral[0].translate(_DIGITS)
+    return _TENS.sub(lambda tens: (tens[1] or "1") + (tens[2] or "0"), digits)
 
 
 def _relative(text: str, now: datetime) -> str | None:

@@ -30,6 +30,7 @@ def extract(
     is not; `drop` wins where they overlap. `now` is the time of the fetch, from which dates
     such as "3 hours ago" are counted.
     """
+    keep, drop = ([given] if isinstance(given, str) else given for given in (keep, drop))
     page = read_page(html, url, keep, drop)
     layout, metadata, title = page.layout, page.metadata, page.title
     kept = vote(page)
