@@ -264,7 +264,7 @@ class Crawler:
         finally:
             flusher.cancel()
         try:
-            await self.engine.scraper.itemproc.flush()
+            await self.engine.scraper.itemproc.flush(before_closing=True)
         except Exception as error:
             self.note_failure("A pipeline's flush() failed", error)
 

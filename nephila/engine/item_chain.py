@@ -44,12 +44,13 @@ class ItemChain:
                 await resolve(hook())
             self._opened.append(pipeline)
 
-    async def flush(self) -> None:
+    async def flush(self, before_closing: bool = False) -> None:
         """Have pipelines write out what they hold, if they were given anything since last time."""
         if self._unflushed:
             self._unflushed = False
             for hook in self._flushes:
-                await resolve(hook())
+                if not (before_closing and _flushes_as_it_closes(hook)):
+                    await resolve(hook())
 
     async def close(self) -> None:
         for hook in bind_hooks(reversed(self._opened), "close_spider", 0, self._spider):
@@ -138,3 +139,10 @@ class ItemChain:
                 "Return the item, or raise DropItem."
             )
         stats.inc_value("item_not_returned_count")
+
+
+def _flushes_as_it_closes(flush: Callable[..., Any]) -> bool:
+    """One written for Scrapy may call `flush` itself, once, and would write its rows twice."""
+    pipeline = getattr(getattr(flush, "__wrapped__", flush), "__self__", None)
+    code = getattr(getattr(pipeline, "close_spider", None), "__code__", None)
+    return code is not None and "flush" in code.co_names

@@ -79,11 +79,9 @@ class LinkExtractor:
 
     def matches(self, url: str) -> bool:
         """Whether the URL passes `allow`, `deny`, `allow_domains` and `deny_domains`."""
-        return not (
+        return self._fits_patterns(url) and not (
             (self.allow_domains and not url_is_under(url, self.allow_domains))
             or (self.deny_domains and url_is_under(url, self.deny_domains))
-            or (self.allow_res and not _any_finds(self.allow_res, url))
-            or (self.deny_res and _any_finds(self.deny_res, url))
         )
 
     def extract_links(self, response: Response) -> list[Link]:
@@ -141,13 +139,19 @@ class LinkExtractor:
         # A spider may change a filter as it goes.
         if filters != self._memory.filters or self._memory.size > _MAX_REMEMBERED:
             self._memory = _Memory([type(each)(each) for each in filters])
-        return _PageUrls(base, self._memory, self._admits, bool(self.allow_res or self.deny_res))
+        patterns = self._fits_patterns if self.allow_res or self.deny_res else None
+        return _PageUrls(base, self._memory, self._admits, patterns)
+
+    def _fits_patterns(self, url: str) -> bool:
+        if self.allow_res and not _any_finds(self.allow_res, url):
+            return False
+        return not (self.deny_res and _any_finds(self.deny_res, url))
 
     def _admits(self, url: str) -> bool:
         return (
             url.startswith(_SCHEMES)
-            and not url_has_any_extension(url, self.deny_extensions)
             and LinkExtractor.matches(self, url)
+            and not url_has_any_extension(url, self.deny_extensions)
         )
 
     def _values(self, response: TextResponse) -> list[tuple[HtmlElement, str]]:
@@ -211,12 +215,16 @@ class _PageUrls:
     """Turns one page's hrefs into admitted URLs. Most take one or two lookups."""
 
     def __init__(
-        self, base: Base, memory: _Memory, admits: Callable[[str], bool], fragments_matter: bool
+        self,
+        base: Base,
+        memory: _Memory,
+        admits: Callable[[str], bool],
+        fits_patterns: Callable[[str], bool] | None,
     ) -> None:
         self._base = base
         self._memory = memory
         self._admits = admits
-        self._fragments_matter = fragments_matter
+        self._fits_patterns = fits_patterns
         self._on_site = memory.table(base.origin, base.encoding)
         self._in_folder = memory.table(base.folder, base.encoding)
         self._on_page: dict[str, str] = {}
@@ -228,11 +236,14 @@ class _PageUrls:
         return self._find_unshared(href) if url is None else url
 
     def _find_unshared(self, href: str) -> str:
-        if "#" in href and not self._fragments_matter:
+        if "#" in href:
             head, fragment = split_fragment(href)
             if fragment:
                 url = self.find(head)
-                return url and url + fragment
+                if self._fits_patterns is None:
+                    return url and url + fragment
+                if url:  # only the patterns can mind the fragment
+                    return url + fragment if self._fits_patterns(url + fragment) else ""
         if href in self._on_page:
             return self._on_page[href]
         base = self._base
@@ -253,7 +264,10 @@ def _compiled(patterns: Patterns | None) -> list[re.Pattern[str]]:
 
 
 def _any_finds(patterns: list[re.Pattern[str]], text: str) -> bool:
-    return any(pattern.search(text) for pattern in patterns)
+    for pattern in patterns:  # noqa: SIM110  # a generator would cost more than the search
+        if pattern.search(text):
+            return True
+    return False
 
 
 def _css_to_xpath(query: str) -> str:

@@ -20,7 +20,7 @@ from nephila.middleware.referer import RefererMiddleware
 logger = logging.getLogger(__name__)
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
-REFRESH_SEARCH_BYTES = 12 << 10  # and on to the end of the head
+REFRESH_SEARCH_CHARACTERS = 4096  # and on to the end of the head
 _BODY_HEADERS = (
     b"Content-Type",
     b"Content-Length",
@@ -167,7 +167,8 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
         if (header := response.headers.get(b"Refresh")) and (said := _REFRESH_HEADER.match(header)):
             return int(said[1]), _located(request, said[3] or said[4] or b"")
         body = response.body  # looking at bytes first spares nearly every page its decoding
-        top = body[: max(body.find(b"</head>"), REFRESH_SEARCH_BYTES)].lower()
+        width = 1 if body[:REFRESH_SEARCH_CHARACTERS].isascii() else 3
+        top = body[: max(body.find(b"</head>"), width * REFRESH_SEARCH_CHARACTERS)].lower()
         if b"refresh" in top and _REFRESH_TAG.search(top):
             return get_meta_refresh(response, {"script", *self._ignore_tags})
         return None, None

@@ -177,6 +177,26 @@ def test_downloader_middleware_may_answer_replace_and_recover():
     assert run(Plain, {"DOWNLOADER_MIDDLEWARES": middleware}).items == [{"text": "data:,b" * 2}]
 
 
+def test_a_pipeline_that_flushes_itself_as_it_closes_is_not_flushed_twice():
+    written = []
+
+    class Gathering:
+        rows = []
+
+        def process_item(self, item):
+            self.rows.append(item)
+            return item
+
+        def flush(self):
+            written.extend(self.rows)
+
+        def close_spider(self, spider):
+            self.flush()
+
+    result = run(Plain, {"ITEM_PIPELINES": {Gathering: 1}})
+    assert written == result.items != []
+
+
 def test_pipelines_open_in_order_flush_and_close_in_reverse():
     calls = []
 
