@@ -14,7 +14,6 @@ from nephila.feeds.files import (
     require_writable,
     stamp,
     sync,
-    sync_folder,
     unused_name,
 )
 from nephila.feeds.layouts import JsonArray, Layout, Unappendable, XmlDocument
@@ -22,6 +21,7 @@ from nephila.feeds.lines import check_lines, is_lines
 from nephila.feeds.options import Feed
 from nephila.feeds.output import Output, Report
 from nephila.feeds.table import CsvTable
+from nephila.utils import sync_folder
 
 _LAYOUTS: dict[type, type[Layout]] = {
     JsonItemExporter: JsonArray,

@@ -26,11 +26,12 @@ from typing import Any, Protocol
 
 from nephila.feeds.destination import is_stream
 from nephila.feeds.document import Document
-from nephila.feeds.files import has_content, stamp, sync, sync_folder, unused_name
+from nephila.feeds.files import has_content, stamp, sync, unused_name
 from nephila.feeds.lines import Lines, append_lines
 from nephila.feeds.options import Feed
 from nephila.feeds.output import Output, Report
 from nephila.feeds.stream import Stream
+from nephila.utils import sync_folder
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from nephila.exceptions import UsageError
 from nephila.store import CrawlDirectory
 from nephila.store.directory import HARMLESS, LOCK, MANIFEST
 from nephila.store.journal import write_atomically
-from nephila.store.segment import sync_folder
+from nephila.utils import sync_folder
 
 _WORKSHOP = ".merging"
 _MOVING = "moving.txt"

@@ -20,10 +20,11 @@ from nephila.steps.reach import Reach
 from nephila.store import CrawlDirectory
 from nephila.store.choosing import Wanted, best_first
 from nephila.store.crawldb import transaction
-from nephila.store.segment import FETCHLIST, new_segment_name, sync_folder
+from nephila.store.segment import FETCHLIST, new_segment_name
 from nephila.store.states import DAY, UrlRecord
 from nephila.store.urlfilter import UrlFilter, remember_filter
 from nephila.store.urls import select_urls
+from nephila.utils import sync_folder
 
 _SCRATCH = """
 CREATE TABLE chosen (key INTEGER, host TEXT, url TEXT, depth INTEGER, score REAL);

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from nephila.exceptions import UsageError
 from nephila.store.codec import loads
 from nephila.store.crawldb import position_of, split_position
-from nephila.store.segment import JOURNAL, sync_folder
+from nephila.store.segment import JOURNAL
+from nephila.utils import sync_folder
 
 if TYPE_CHECKING:
     from pathlib import Path

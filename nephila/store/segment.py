@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from nephila.utils import sync_folder
+
 JOURNAL = "journal.jsonl"
 ARCHIVE = "responses.warc.gz"
 FETCHLIST = "fetchlist.jsonl"
@@ -86,13 +88,3 @@ def next_segment_number(db: sqlite3.Connection) -> int:
 
 def new_segment_name(db: sqlite3.Connection) -> str:
     return f"{datetime.now(UTC):%Y%m%d%H%M%S}-{next_segment_number(db)}"
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a folder's entries durable. Windows cannot open a folder, and has no need to."""
-    if os.name != "nt":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
