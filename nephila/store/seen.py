@@ -19,6 +19,7 @@ class SeenSet(MutableSet[Any]):
         self._recent: set[Any] = set()
         self._older: set[Any] = set()
         self._cache_has_all = db.execute("SELECT 1 FROM seen LIMIT 1").fetchone() is None
+        self._absent: set[Any] = set()  # a new link is asked about when found and when published
         self._held: set[Any] = set()
         self._holder: list[Any] | None = None
         self._forgotten: set[Any] = set()
@@ -30,13 +31,20 @@ class SeenSet(MutableSet[Any]):
             return False
         if key in self._recent or key in self._held:
             return True
-        if key in self._older or (not self._cache_has_all and self._round_of(key) is not None):
-            self._remember(key)
-            return True
-        return False
+        if key not in self._older:
+            if self._cache_has_all or key in self._absent:
+                return False
+            if self._round_of(key) is None:
+                if len(self._absent) >= CACHE_GENERATION // 10:
+                    self._absent.clear()
+                self._absent.add(key)
+                return False
+        self._remember(key)
+        return True
 
     def add(self, key: Any) -> None:
         self._forgotten.discard(key)
+        self._absent.discard(key)
         if self._holder is not None:
             self._holder.append(key)
             self._held.add(key)
