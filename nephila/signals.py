@@ -53,6 +53,7 @@ item_scraped = Signal("item_scraped")
 item_dropped = Signal("item_dropped")
 item_error = Signal("item_error")
 committed = Signal("committed")
+stop_asked = Signal("stop_asked")
 feed_slot_closed = Signal("feed_slot_closed")
 feed_exporter_closed = Signal("feed_exporter_closed")
 

@@ -157,6 +157,7 @@ class Crawler:
     def _ask(self, action: Callable[[Engine], Any]) -> None:
         if hasattr(self, "engine"):
             action(self.engine)
+            self.signals.send_catch_log(signals.stop_asked)
         else:
             self._stop_asked = action
 

@@ -63,16 +63,26 @@ class IndexPipeline(PagePipeline):
     async def close_spider(self, spider: Any = None) -> None:
         self._closing.set()
         self._has_news.set()
+        last_pass = spawn(self._finish())
+        self.crawler.signals.connect(last_pass.cancel, signals.stop_asked)
         try:
-            await super().close_spider()
             if self._is_in_a_hurry():
+                last_pass.cancel()
+            await super().close_spider()
+            await asyncio.wait([last_pass])
+            if last_pass.cancelled():
                 logger.info("The index lags until the crawl resumes, or `nephila index` is run")
-            elif await self._follower:
-                await self._rank()
-                await self._call("close")
+            else:
+                last_pass.result()
         finally:
+            last_pass.cancel()
             self._follower.cancel()
             await asyncio.to_thread(self._indexer.close)
+
+    async def _finish(self) -> None:
+        if await self._follower:
+            await self._rank()
+            await self._call("close")
 
     async def _follow(self) -> bool:
         """Returns whether all went well."""

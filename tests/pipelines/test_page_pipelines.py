@@ -1,9 +1,11 @@
+import asyncio
 import json
 import threading
 import time
 from dataclasses import dataclass
 
 import pytest
+from filelock import FileLock
 
 from nephila import DropItem, Field, Item, SiteSpider, Spider
 from nephila.exceptions import UsageError
@@ -228,3 +230,21 @@ def test_a_page_that_became_unreadable_keeps_its_text_and_is_asked_for_in_full(w
     assert [crawl().error, crawl().error] == [None, None]
     assert asked_with == [None, '"1"', None]
     assert found(tmp_path, "aardvark") == ["/"]
+
+
+def test_a_stop_during_the_last_index_pass_ends_it_and_loses_nothing(tmp_path):
+    class Impatient:
+        @classmethod
+        def from_crawler(cls, crawler):
+            cls.crawler = crawler
+            return cls()
+
+        def close_spider(self):
+            asyncio.get_running_loop().call_later(0.1, self.crawler.stop)
+
+    CrawlDirectory.acquire(tmp_path, "giver").release()
+    with FileLock(tmp_path / "linkdb" / "lock"):  # the pass cannot end by itself
+        item = {"url": SITE + "/a", "text": "aardvark"}
+        assert "index/pages" not in feed([item], own={Impatient: 500}, JOBDIR=tmp_path).stats
+    feed([], JOBDIR=tmp_path)
+    assert found(tmp_path, "aardvark") == ["/a"]
