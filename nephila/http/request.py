@@ -88,7 +88,8 @@ class Request:
         self.dont_filter = dont_filter
         self.origin = _USER
         self._set_body(body)
-        self._headers = Headers(headers, encoding) if headers else None
+        # A str is the Referer alone: most queued requests have no other header, and share it.
+        self._headers: Headers | str | None = Headers(headers, encoding) if headers else None
         self._cookies = cookies or None
         self._flags = list(flags) if flags else None
         self._cb_kwargs = dict(cb_kwargs) if cb_kwargs else None
@@ -133,8 +134,10 @@ class Request:
 
     @property
     def headers(self) -> Headers:
-        if self._headers is None:
-            self._headers = Headers(None, self._encoding)
+        if not isinstance(self._headers, Headers):
+            referer, self._headers = self._headers, Headers(None, self._encoding)
+            if referer:
+                dict.__setitem__(self._headers, b"Referer", [referer.encode()])
         return self._headers
 
     @headers.setter
@@ -161,6 +164,13 @@ class Request:
     @flags.setter
     def flags(self, flags: list[str] | None) -> None:
         self._flags = flags
+
+    def default_referer(self, url: str) -> None:
+        """Set the Referer header unless there is one."""
+        if self._headers is None:
+            self._headers = url
+        else:
+            self.headers.setdefault(b"Referer", url.encode())
 
     def __repr__(self) -> str:
         return f"<{self.method} {redact(self._url)}>"

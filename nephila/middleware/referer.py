@@ -159,8 +159,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
         if response is not None:
             referrer = self.policy(response, request).referrer(response.url, request.url)
             if referrer is not None:
-                # Once for every link, so spare Headers the work of normalising.
-                dict.setdefault(request.headers, b"Referer", [referrer.encode()])
+                request.default_referer(referrer)
         return request
 
     def judge_again(self, redirected: Request, redirect: Response) -> None:
