@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 from nephila.http import codings
 
@@ -156,7 +156,8 @@ def _local_name(tag: str) -> str:
 def _as_utf8(document: str | bytes) -> bytes:
     """Decoded as a page is, since libxml2 stops at a byte that does not fit the declaration."""
     if isinstance(document, bytes):
-        _, document = html_to_unicode(None, document, default_encoding="utf-8")
+        encoding = html_body_declared_encoding(document) or "utf-8"  # XML's default
+        _, document = html_to_unicode(f"text/xml; charset={encoding}", document)
     return document.removeprefix("\ufeff").encode("utf-8", "replace").translate(None, _CONTROLS)
 
 

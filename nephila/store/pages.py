@@ -56,7 +56,7 @@ class Page:
         fields = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
         try:
             content = loads(isal_zlib.decompress(record["content"]))
-        except (isal_zlib.error, ValueError):
+        except (isal_zlib.error, ValueError):  # type: ignore[misc]
             raise UsageError(f"The journal's record of {record['url']} is damaged") from None
         return cls(**fields, **dict(zip(_PACKED, content, strict=True)))
 
