@@ -1,6 +1,10 @@
 """Markdown and plain text, with everything kept so that the vote plays no part."""
 
+import gc
+import pickle
+from dataclasses import astuple, replace
 from html import escape
+from inspect import isfunction
 
 import pytest
 import turbohtml
@@ -8,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from nephila.analysis.extraction import extract
+from nephila.analysis.extraction import Extracted, extract
 
 READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -82,3 +86,40 @@ def test_text_stays_text_when_the_markdown_is_rendered(template, first, second):
     rendered = turbohtml.parse(READER.render(page.markdown))
     assert "".join(rendered.text.split()) == "".join(page.text.split())
     assert not rendered.select("script, img, h1, hr, blockquote, em, strong")
+
+
+@pytest.mark.parametrize(
+    ("href", "url"),
+    [
+        ("#a.b", "https://example.com/guide/start.html#a.b"),
+        ("next.html #a", "https://example.com/guide/next.html%20#a"),
+        ("/#网", "https://example.com/#%E7%BD%91"),
+        ("javascript:go()#a", None),
+        ("/#" + "a" * 2040, None),
+    ],
+)
+def test_links_to_a_place_in_a_page(href, url):
+    assert whole(f'<p><a href="{href}">Here</a>').markdown == (f"[Here]({url})" if url else "Here")
+
+
+def test_a_result_whose_markdown_is_unread_acts_as_any_other():
+    html = "<html lang=en><ol start=3><li><b>Silk</b></ol>"
+    expected = Extracted(text="Silk", markdown="3. **Silk**", language="en")
+    assert whole(html) == expected
+    assert pickle.loads(pickle.dumps(whole(html))) == expected
+    assert replace(whole(html)) == expected
+    for view in hash, repr, astuple:
+        assert view(whole(html)) == view(expected)
+    assert not hasattr(whole(html), "html")
+
+
+def test_a_result_does_not_keep_the_parsed_page_in_memory():
+    found = whole("<table><tr><td>a<td>b<tr><td>c<td>d</table><ol><li>e</ol><pre>f</pre>")
+    held, seen = [found], set()
+    while held:
+        thing = held.pop()
+        assert not isinstance(thing, turbohtml.Node)
+        if id(thing) not in seen and not isinstance(thing, type) and not isfunction(thing):
+            seen.add(id(thing))
+            held += gc.get_referents(thing)
+    assert found.markdown.endswith("```\nf\n```")

@@ -8,7 +8,7 @@ range, and a box comes before all the boxes inside it. The voters' sums rely on 
 import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -66,6 +66,7 @@ class Box:
     """An element that holds the blocks `start` to `end - 1`. Only cells may be empty."""
 
     element: Element
+    """Deleted once `extract` is done with the parsed page."""
     tag: str
     names: str
     """Its class, id, role and itemprop, and `hidden` if it is not displayed."""
@@ -111,6 +112,7 @@ class _Walk:
 
     def run(self, skipped: Set[Element]) -> Layout:
         root, runs, forced_elements = self.box.element, self.runs, self.forced
+        any_forced = bool(forced_elements)
         stack: list[tuple[Iterator[Node], Style, bool, bool]] = []
         children, style, within_forced, is_box = iter(root), PLAIN, root in forced_elements, False
         while True:
@@ -124,19 +126,32 @@ class _Walk:
                     continue
                 if type(node) is not Element or (tag := node.tag) in _NEVER_TEXT:
                     continue
-                forced = within_forced or node in forced_elements
+                forced = within_forced or (any_forced and node in forced_elements)
                 # An unknown element within a sentence is part of it.
                 if tag in _INLINE or (runs and tag not in _BOXES and not _is_loose_button(node)):
-                    if len(node) and (inner := self._enter_inline(node, tag, style, forced)):
-                        stack.append((children, style, within_forced, is_box))
-                        children, style, within_forced, is_box = iter(node), inner, forced, False
-                        break
-                elif tag == "br":
+                    size = len(node)
+                    if not (size and (inner := self._enter_inline(node, tag, style, forced))):
+                        continue
+                    if size == 1 and type(only := node[0]) is Text:  # Needs no descent.
+                        text = only.data
+                        if runs or not text.isspace():
+                            runs.append((text, inner))
+                            self.runs_forced |= forced
+                        continue
+                    stack.append((children, style, within_forced, is_box))
+                    children, style, within_forced, is_box = iter(node), inner, forced, False
+                    break
+                if tag == "br":
                     self._break_line(style)
                 elif tag == "pre":
                     self._add_code(node, forced)
-                elif (len(node) or tag in CELLS) and node not in skipped:
+                elif ((size := len(node)) or tag in CELLS) and node not in skipped:
                     self._open(node, tag)
+                    if size == 1 and type(only := node[0]) is Text:
+                        runs.append((only.data, style))
+                        self.runs_forced = forced
+                        self._close()
+                        continue
                     stack.append((children, style, within_forced, is_box))
                     children, within_forced, is_box = iter(node), forced, True
                     break
@@ -170,13 +185,14 @@ class _Walk:
         if box.start == box.end:
             del self.boxes[box.index + (box.tag in CELLS) :]
         elif attributes := len(box.element.attrs):
-            box.names = _names(box, attributes)
+            names = box.element.attr("class") or ""
+            box.names = names if names and attributes == 1 else _names(box, names)
 
     def _end_block(self) -> None:
         runs = self.runs
         text = (runs[0][0] if len(runs) == 1 else "".join(map(RUN_TEXT, runs))).strip()
         # Most text needs no tidying, and finding that out is cheaper than splitting it.
-        if "  " in text or not text.isprintable():
+        if "\n" in text or "  " in text or not text.isprintable():
             text = " ".join(text.split())
             if not text.isprintable():
                 runs[:] = [(printable(_SPACE.sub(" ", text)), style) for text, style in runs]
@@ -196,24 +212,27 @@ class _Walk:
     def _enter_inline(self, element: Element, tag: str, style: Style, forced: bool) -> Style | None:
         """The style of the text in an inline element, or None if that is not meant to be read."""
         if tag in _CODE:
-            return style if style.code else _style(style.href, "", True)
-        if names := element.attr("class"):
+            return style if style.code else _new_style((style.href, "", True))
+        runs, href = self.runs, element.attr("href") if tag == "a" else None
+        unread = len(element.attrs) - (href is not None)  # Counting is cheaper than asking.
+        if unread and (names := element.attr("class")):
+            unread -= 1
             if _is_not_for_reading(names[:300]) and not forced:
                 return None
-            if not self.runs:
+            if not runs:
                 self.inline_names = f"{names} {self.inline_names[:100]}"
-        if (css := element.attr("style")) and _UNDISPLAYED.search(css) and not forced:
+        if unread and (css := element.attr("style")) and _UNDISPLAYED.search(css) and not forced:
             return None
-        if tag == "a" and (href := element.attr("href")) is not None:
+        if href is not None:
             if "#" in href and _is_permalink(element):
                 return None
-            if self.runs and self.runs[-1][1].href and not style.code:  # Links side by side.
-                self.runs.append((" ", style))
-            return Style(href, style.emphasis, style.code)
-        if self.runs and self.runs[-1][1].href and not style.href and _is_date(element):
-            self.runs.append((" ", style))  # A listing sets it apart from the link by style alone.
+            if runs and runs[-1][1].href and not style.code:  # Links side by side.
+                runs.append((" ", style))
+            return _new_style((href, style.emphasis, style.code))
+        if runs and runs[-1][1].href and not style.href and _is_date(element):
+            runs.append((" ", style))  # A listing sets it apart from the link by style alone.
         if tag in _EMPHASIS and not (style.emphasis or style.code):
-            return _style(style.href, _EMPHASIS[tag], False)
+            return _new_style((style.href, _EMPHASIS[tag], False))
         return style
 
     def _add_code(self, pre: Element, forced: bool) -> None:
@@ -224,7 +243,7 @@ class _Walk:
         self._close()
 
 
-_style = lru_cache(maxsize=64)(Style)
+_new_style = partial(tuple.__new__, Style)  # Half the cost of calling the class.
 
 
 @lru_cache(maxsize=4096)
@@ -249,11 +268,9 @@ def _is_permalink(link: Element) -> bool:
     return len(link) == 1 and link.text.strip() in _PERMALINK_MARKS
 
 
-def _names(box: Box, attributes: int) -> str:
+def _names(box: Box, names: str) -> str:
+    """The box's classes, which are given, and whatever else names it."""
     attr = box.element.attr
-    names = attr("class") or ""
-    if names and attributes == 1:
-        return names
     # A section's id is made from its heading: `cookie-objects` is no cookie notice.
     is_section = _SECTION.match(names) if names else box.tag == "section"
     if (anchor := attr("id")) and not (is_section or box.tag in _NAMED_BY_SUBJECT):

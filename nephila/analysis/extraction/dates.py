@@ -127,9 +127,8 @@ def parse_date(text: str, now: datetime | None = None) -> str | None:
     """
     text = text[:_LONGEST_DATELINE].lower()
     text = _NUMERAL.sub(_in_digits, text)
-    matches = filter(None, (pattern.search(text) for pattern in _ABSOLUTE))
     try:
-        if match := min(matches, key=re.Match.start, default=None):
+        if match := _first_absolute(text):
             month = match["month"]
             number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
             day = date(int(match["year"]), number, int(match["day"]))
@@ -137,6 +136,16 @@ def parse_date(text: str, now: datetime | None = None) -> str | None:
         return _relative(text, now) if now else None
     except (ValueError, OverflowError):  # Such as 30 February.
         return None
+
+
+def _first_absolute(text: str) -> re.Match[str] | None:
+    matches = []
+    for pattern in _ABSOLUTE:
+        if match := pattern.search(text):
+            if match.start() == 0:
+                return match
+            matches.append(match)
+    return min(matches, key=re.Match.start, default=None)
 
 
 def _in_digits(numeral: re.Match[str]) -> str:

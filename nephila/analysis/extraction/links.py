@@ -1,18 +1,34 @@
 """Resolve the URLs that a page states."""
 
+import re
+from functools import lru_cache
+
 from ada_url import join_url
 
 _SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:", "file:")
 # One URL can be the base or the target of every block, which would multiply its length.
 _LONGEST = 2048
+_PLAIN_FRAGMENT = re.compile(r"[\w.-]+", re.ASCII)
 
 
 def absolute(href: str, base: str) -> str | None:
     """The URL as a browser would resolve it, or None if it is invalid or would run a script."""
     if len(href) > _LONGEST:
         return None
+    # A manual links to many places in few files, and each file is resolved only once.
+    file, mark, fragment = href.partition("#")
+    if _PLAIN_FRAGMENT.fullmatch(fragment):
+        url = _resolve(file + mark, base)
+        url = url and url + fragment
+    else:
+        url = _resolve(href, base)
+    return url if 0 < len(url) <= _LONGEST else None
+
+
+@lru_cache(maxsize=512)
+def _resolve(href: str, base: str) -> str:
     try:
         url = join_url(base or href, href)
     except ValueError:
-        return None
-    return url if url.startswith(_SCHEMES) and len(url) <= _LONGEST else None
+        return ""
+    return url if url.startswith(_SCHEMES) else ""

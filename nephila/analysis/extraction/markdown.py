@@ -1,7 +1,7 @@
 """Write the kept blocks as Markdown and as plain text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -40,9 +40,21 @@ def write_text(layout: Layout, tables: Sequence[Table], kept: Sequence[bool]) ->
     return "".join([gap + block.text for gap, block, keep in lines if keep])[1:]
 
 
-def write_markdown(layout: Layout, tables: Sequence[Table], kept: Sequence[bool], base: str) -> str:
-    """The kept blocks with their headings, lists, quotations, tables, code and links."""
-    return _Writer(layout, kept, base).write(tables)
+class MarkdownWriter:
+    """Reads at once what it needs of the boxes' elements, so that `write` can do without them."""
+
+    def __init__(
+        self, layout: Layout, tables: Sequence[Table], kept: Sequence[bool], base: str
+    ) -> None:
+        self.layout, self.kept, self.base = layout, kept, base
+        boxes = layout.boxes
+        self.grids = {table.rows[0][0].start: (table, grid(table)) for table in tables}
+        self.languages = {box: _language(box, boxes) for box in boxes if box.tag == "pre"}
+        self.first_numbers = {box: _first_number(box) for box in boxes if box.tag == "ol"}
+
+    def write(self) -> str:
+        """The kept blocks with their headings, lists, quotations, tables, code and links."""
+        return _Writing(self).write()
 
 
 class _Context(NamedTuple):
@@ -52,23 +64,23 @@ class _Context(NamedTuple):
     heading: int = 0
 
 
-class _Writer:
-    def __init__(self, layout: Layout, kept: Sequence[bool], base: str) -> None:
-        self.blocks, self.boxes = layout
-        self.kept = kept
-        self.base = base
-        self.contexts = _contexts(layout.boxes, kept)
+class _Writing:
+    def __init__(self, source: MarkdownWriter) -> None:
+        self.blocks, self.boxes = source.layout
+        self.kept, self.base = source.kept, source.base
+        self.grids, self.languages = source.grids, source.languages
+        self.contexts = _contexts(self.boxes, self.kept)
         self.indents: dict[Box, str] = {}
-        self.numbers: dict[Box, int] = {}
+        self.next_numbers = dict(source.first_numbers)
         self.output: list[str] = []
         self.last_nesting: tuple[Box, ...] = ()
 
-    def write(self, tables: Sequence[Table]) -> str:
-        table_at = {table.rows[0][0].start: table for table in tables}
+    def write(self) -> str:
         resume_at = 0
         for index, block in enumerate(self.blocks):
-            if table := table_at.get(index):
-                self._add_table(table)
+            if index in self.grids:
+                table, cells = self.grids[index]
+                self._add_table(table, cells)
                 resume_at = table.rows[-1][-1].end
             if index >= resume_at and self.kept[index]:
                 self._add_block(block)
@@ -77,14 +89,14 @@ class _Writer:
     def _add_block(self, block: Block) -> None:
         box = block.box
         if box.tag == "pre":
-            self._add(markup.code_block(block.text, self._language(box)), box)
+            self._add(markup.code_block(block.text, self.languages[box]), box)
         elif level := self.contexts[box.index].heading:
             self._add(f"{'#' * level} {self._inline(block, in_heading=True)}", box)
         else:
             self._add(markup.paragraph(self._inline(block)), box)
 
-    def _add_table(self, table: Table) -> None:
-        rows = [[self._cell(cell) if cell else "" for cell in row] for row in grid(table)]
+    def _add_table(self, table: Table, cells: list[list[Box | None]]) -> None:
+        rows = [[self._cell(cell) if cell else "" for cell in row] for row in cells]
         if rows := [row for row in rows if any(row)]:
             self._add(markup.pipe_table(rows), table.box)
 
@@ -116,41 +128,21 @@ class _Writer:
             return "> "
         marker = "- "
         if (items := self.boxes[box.parent]).tag == "ol":
-            start = items.element.attr("start") or ""
-            first = int(start) if start.isdecimal() and len(start) < 8 else 1
-            self.numbers[items] = self.numbers.get(items, first - 1) + 1
-            marker = f"{self.numbers[items]}. "
+            marker = f"{self.next_numbers[items]}. "
+            self.next_numbers[items] += 1
         self.indents[box] = " " * len(marker)
         return marker
-
-    def _language(self, pre: Box) -> str:
-        parent = self.boxes[pre.parent]
-        code = pre.element.select_one("code")
-        for element in code, pre.element, parent.element, self.boxes[parent.parent].element:
-            if element is not None:
-                named = element.attr("data-language") or element.attr("data-lang")
-                match = _LANGUAGE.search(f"lang-{named}" if named else element.attr("class") or "")
-                if match and match[1].lower() not in _NO_LANGUAGE:
-                    return match[1].lower()
-        return ""
 
     def _inline(self, block: Block, in_heading: bool = False) -> str:
         if all(style is PLAIN for _, style in block.runs):
             return markup.escape(block.text)
         pieces = [""]
-        for href, linked in groupby(block.runs, _href):
-            text = "".join(
-                [
-                    _styled("".join(map(RUN_TEXT, runs)), style, in_heading)
-                    for style, runs in groupby(linked, RUN_STYLE)
-                ]
-            )
+        for href, text in _by_link(block, in_heading):
             # A heading's link to itself is a permalink.
-            is_link = href is not None and text.strip() and not (in_heading and href[:1] == "#")
-            if is_link and (url := absolute(href or "", self.base)):
+            is_link = href is not None and not (in_heading and href[:1] == "#")
+            if is_link and (words := text.strip()) and (url := absolute(href or "", self.base)):
                 if pieces[-1].endswith("!"):
                     pieces[-1] = pieces[-1][:-1] + "\\!"
-                words = text.strip()
                 text = text.replace(words, markup.link(words, url), 1)
             if text[:1] == "`" == pieces[-1][-1:]:  # Two code spans would run into one.
                 pieces.append(" ")
@@ -158,8 +150,33 @@ class _Writer:
         return " ".join("".join(pieces).split())
 
 
-def _href(run: tuple[str, Style]) -> str | None:
-    return run[1].href
+def _language(pre: Box, boxes: Sequence[Box]) -> str:
+    parent = boxes[pre.parent]
+    code = pre.element.select_one("code")
+    for element in code, pre.element, parent.element, boxes[parent.parent].element:
+        if element is not None:
+            named = element.attr("data-language") or element.attr("data-lang")
+            match = _LANGUAGE.search(f"lang-{named}" if named else element.attr("class") or "")
+            if match and match[1].lower() not in _NO_LANGUAGE:
+                return match[1].lower()
+    return ""
+
+
+def _first_number(items: Box) -> int:
+    start = items.element.attr("start") or ""
+    return int(start) if start.isdecimal() and len(start) < 8 else 1
+
+
+def _by_link(block: Block, in_heading: bool) -> Iterator[tuple[str | None, str]]:
+    """Each stretch of a block that has one link or none: its target, and its styled text."""
+    href = block.runs[0][1].href
+    parts: list[str] = []
+    for style, runs in groupby(block.runs, RUN_STYLE):
+        if style.href != href:
+            yield href, "".join(parts)
+            href, parts = style.href, []
+        parts.append(_styled("".join(map(RUN_TEXT, runs)), style, in_heading))
+    yield href, "".join(parts)
 
 
 def _contexts(boxes: Sequence[Box], kept: Sequence[bool]) -> list[_Context]:

@@ -28,7 +28,11 @@ def _backslashed(match: re.Match[str]) -> str:
 
 
 def link(escaped_text: str, url: str) -> str:
-    return f"[{escaped_text}]({_ENDS_URL.sub(lambda match: f'%{ord(match[0]):02X}', url)})"
+    return f"[{escaped_text}]({_ENDS_URL.sub(_percent_encoded, url)})"
+
+
+def _percent_encoded(match: re.Match[str]) -> str:
+    return f"%{ord(match[0]):02X}"
 
 
 def paragraph(line: str) -> str:
@@ -45,7 +49,7 @@ def code_span(code: str) -> str:
 
 
 def code_block(code: str, language: str = "") -> str:
-    fence = _more_backticks(code, 3)
+    fence = _more_backticks(code, 3) if "`" in code else "```"
     return f"{fence}{language}\n{code}\n{fence}"
 
 

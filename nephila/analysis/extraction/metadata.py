@@ -27,7 +27,10 @@ class Metadata:
 
     def first(self, *names: str) -> str:
         """The value of the first of these fields that the page has, or ""."""
-        return next((one_line(self.fields[name]) for name in names if name in self.fields), "")
+        for name in names:
+            if name in self.fields:
+                return one_line(self.fields[name])
+        return ""
 
 
 def read_metadata(document: Document, url: str) -> Metadata:

@@ -41,7 +41,7 @@ def family(page: Page, scores: Floats) -> Votes:
     return {
         **{f"mean_{n}": means[boxes] for n, boxes in enumerate(page.ancestors[:3], 1)},
         **{f"share_{n}": shares[boxes] for n, boxes in enumerate(page.ancestors[:3], 1)},
-        "kind_mean": of_kind / np.bincount(page.kinds, page.sizes)[page.kinds],
+        "kind_mean": of_kind / page.kind_sizes,
         "kind_share": of_kind / of_kind.max(),
         "page_mean": means[0],
         "page_amount": gained[0] / (gained[0] + 2000),
@@ -52,7 +52,8 @@ def family(page: Page, scores: Floats) -> Votes:
 def main_box(page: Page, scores: Floats) -> Votes:
     """Whether a block is in the one box that best matches what has been voted for so far."""
     # Sharpened, or hundreds of doubtful links would outweigh a short article.
-    wanted = (scores**3 / (scores**3 + (1 - scores) ** 3) + 1e-4) * page.sizes
+    cubes = scores**3
+    wanted = (cubes / (cubes + (1 - scores) ** 3) + 1e-4) * page.sizes
     gained, sizes = page.within(wanted), page.box_sizes
     votes = {}
     for name, recall in ("tight", 0.3), ("wide", 0.85):
@@ -95,12 +96,13 @@ def flow(page: Page, scores: Floats) -> Votes:
     """Where a block stands in the run of text that has been voted for."""
     gained = scores**2 * page.sizes
     before = gained.cumsum() - gained
-    after = np.maximum(0, gained.sum() - before - gained)
-    middle = int(np.searchsorted(before + gained, gained.sum() / 2))
+    total = float(gained.sum())
+    after = np.maximum(0, total - before - gained)
+    middle = int((before + gained).searchsorted(total / 2))
     return {
         "started": scaled(before, 100),
         "unfinished": scaled(after, 100),
-        "progress": before / gained.sum(),
+        "progress": before / total,
         "cut_off": scaled(_clutter_from(page, scores, middle), 50),
         "from_title": scaled(_clutter_from(page, scores, page.title.block or 0), 100),
     }

@@ -17,6 +17,7 @@ Indexes = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 _IS_STRUCTURE = np.array(vocabulary.IS_STRUCTURE)
+_FURNITURE = np.array(vocabulary.FURNITURE)
 
 
 class Page:
@@ -31,11 +32,12 @@ class Page:
         self.tables = data_tables(layout)
         self.title = find_title(layout, metadata, url)
         self.texts = [block.text for block in blocks]
-        self.box_of: Indexes = np.array([block.box.index for block in blocks], np.intp)
-        self.starts: Indexes = np.array([box.start for box in boxes], np.intp)
-        self.ends: Indexes = np.array([box.end for box in boxes], np.intp)
-        self.parents: Indexes = np.array([box.parent for box in boxes], np.intp)
+        self.box_of: Indexes = np.fromiter([block.box.index for block in blocks], np.intp)
+        self.starts: Indexes = np.fromiter([box.start for box in boxes], np.intp)
+        self.ends: Indexes = np.fromiter([box.end for box in boxes], np.intp)
+        self.parents: Indexes = np.fromiter([box.parent for box in boxes], np.intp)
         self.counts: Indexes = self.ends - self.starts
+        self.tags = {box.tag for box in boxes}
 
     @cached_property
     def sizes(self) -> Floats:
@@ -72,6 +74,10 @@ class Page:
         return self._running_text * (1 - 0.9 * self.furniture)
 
     @cached_property
+    def all_prose(self) -> float:
+        return float(self.prose.sum())
+
+    @cached_property
     def holds_title(self) -> Flags:
         at = -1 if self.title.block is None else self.title.block
         return (self.starts <= at) & (self.ends > at)
@@ -90,14 +96,17 @@ class Page:
         wraps = np.where(self.holds_title, shares, shares * block_shares)
         strengths = np.where(_IS_STRUCTURE[groups], 1, 1 - wraps[boxes] ** 2)
         size, count = len(self.blocks) + 1, len(vocabulary.HINTS)
-        steps = np.bincount(groups * size + self.starts[boxes], strengths, count * size)
-        steps -= np.bincount(groups * size + self.ends[boxes], strengths, count * size)
-        rows = steps.reshape(count, size)[:, :-1].cumsum(axis=1, dtype=float)
-        blocks, groups = _set_bits(
-            [hinted("", b.names[:300]) if b.names and len(b.text) < 100 else 0 for b in self.blocks]
-        )
-        rows[groups, blocks] += 1
-        return rows.clip(0, 1, out=rows)
+        row_starts = groups * size
+        steps = np.bincount(row_starts + self.starts[boxes], strengths, count * size)
+        steps -= np.bincount(row_starts + self.ends[boxes], strengths, count * size)
+        rows = np.add.accumulate(steps.reshape(count, size)[:, :-1], axis=1, dtype=float)
+        named = [
+            hinted("", b.names[:300]) if b.names and len(b.text) < 100 else 0 for b in self.blocks
+        ]
+        if any(named):
+            blocks, groups = _set_bits(named)
+            rows[groups, blocks] += 1.0
+        return rows.clip(0.0, 1.0, out=rows)
 
     def hint(self, name: str) -> Floats:
         row: Floats = self.hints[vocabulary.HINTS.index(name)]
@@ -106,13 +115,13 @@ class Page:
     @cached_property
     def furniture(self) -> Floats:
         """How surely each block is in something that stands around the content of most pages."""
-        strongest: Floats = self.hints[vocabulary.FURNITURE].max(axis=0)
+        strongest: Floats = self.hints.take(_FURNITURE, axis=0).max(axis=0)
         return strongest if self.is_forum else np.maximum(strongest, self.hint("comments"))
 
     @cached_property
     def prose_shares(self) -> Floats:
         """The share of the page's prose that each box holds."""
-        shares: Floats = self.within(self.prose) / self.prose.sum()
+        shares: Floats = self.within(self.prose) / self.all_prose
         return shares
 
     @cached_property
@@ -133,11 +142,16 @@ class Page:
         """A number for each block, shared by blocks with the same tags and classes around them."""
         numbers: dict[tuple[int, str, str], int] = {}
         paths = [0] * len(self.boxes)
-        for box in self.boxes:
+        for index, box in enumerate(self.boxes):
             # Numbered ids and alternating classes follow the first name, if they occur.
-            key = paths[box.parent], box.tag, box.names.partition(" ")[0].rstrip("0123456789")
-            paths[box.index] = numbers.setdefault(key, box.index + 1)
-        return np.array(paths, np.intp)[self.box_of]
+            name = box.names and box.names.partition(" ")[0].rstrip("0123456789")
+            paths[index] = numbers.setdefault((paths[box.parent], box.tag, name), index + 1)
+        return np.fromiter(paths, np.intp)[self.box_of]
+
+    @cached_property
+    def kind_sizes(self) -> Floats:
+        """For each block, the size of all the blocks of its kind."""
+        return np.bincount(self.kinds, self.sizes)[self.kinds].astype(float, copy=False)
 
     def within(self, values: Floats | Flags) -> Floats:
         """For each box, the sum of the values of the blocks in it."""
@@ -149,11 +163,11 @@ class Page:
         """For each block, the sum of the values of the boxes around it."""
         size = len(self.blocks) + 1
         steps = np.bincount(self.starts, values, size) - np.bincount(self.ends, values, size)
-        return steps[:-1].cumsum(dtype=float)
+        return np.add.accumulate(steps[:-1], dtype=float)
 
 
 def _set_bits(masks: list[int]) -> tuple[Indexes, Indexes]:
     """For each bit that is set in these 64-bit masks, the index of its mask and its own."""
-    bits = np.unpackbits(np.array(masks, "<u8").view(np.uint8), bitorder="little")
+    bits = np.unpackbits(np.fromiter(masks, "<u8").view(np.uint8), bitorder="little")
     places = bits.view(bool).nonzero()[0]
     return places >> 6, places & 63

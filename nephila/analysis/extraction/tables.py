@@ -61,12 +61,13 @@ def grid(table: Table) -> list[list[Box | None]]:
         for cell in row:
             while len(line) in covered[number]:
                 line.append(None)
-            width = _span(cell, "colspan")
-            height = min(_span(cell, "rowspan"), len(table.rows) - number)
-            if 1 < width * height <= spare:
-                spare -= width * height
-                for below in range(number, number + height):
-                    covered[below].update(range(len(line), len(line) + width))
+            if cell.element.matches("[colspan], [rowspan]"):
+                width = _span(cell, "colspan")
+                height = min(_span(cell, "rowspan"), len(table.rows) - number)
+                if 1 < width * height <= spare:
+                    spare -= width * height
+                    for below in range(number, number + height):
+                        covered[below].update(range(len(line), len(line) + width))
             line.append(cell)
         lines.append(line)
     return lines

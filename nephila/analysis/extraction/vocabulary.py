@@ -5,8 +5,9 @@ The groups say what belongs together. Whether a group speaks for or against a bl
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import groupby
+from operator import or_
 
 TAGS = {
     "paragraph": "p",
@@ -118,12 +119,12 @@ _BIT_OF_NAME = {word: 1 << len(TAGS) + group for word, group in _index(NAMES, " 
 _GROUP_OF_PHRASE = _index(PHRASES, "|")
 _NOTE = re.compile("note|admonition|callout")
 _IN_COMPOUNDS = re.compile("related|recommend|footer|sidebar|breadcrumb|copyright|signature")
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These name a state, a subject or a style rule (has-sidebar, tag-news, text-lg), not the box.
-_NOT_A_ROLE = re.compile(
+_NOT_A_ROLE = (
     r"(?:has|no|with|is|tag|category|text|bg|border|top|bottom|right|overflow|grid|list)-"
-    r"|[^:\[]*+[:\[]"
+    r"|[^\s:\[]*+[:\[]"
 )
+_NAME_WORD = re.compile(rf"(?<!\S)(?:{_NOT_A_ROLE})\S*|([A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
 
 
 @lru_cache(maxsize=8192)
@@ -131,23 +132,12 @@ def hint_bits(tag: str, names: str) -> int:
     """A bit for each place in HINTS that an element's tag, classes or id suggest."""
     if tag == "aside" and _NOTE.search(names):
         tag = "section"
-    bits = _BIT_OF_TAG.get(tag, 0)
-    for name in names.split():
-        bits |= _bits_of_name(name)
-    return bits
-
-
-@lru_cache(maxsize=8192)
-def _bits_of_name(name: str) -> int:
-    bits = 0
-    if not _NOT_A_ROLE.match(name):
-        for word in _NAME_WORD.findall(name):
-            bits |= _bits_of_word(word.lower())
-    return bits
+    return reduce(or_, map(_bits_of_word, _NAME_WORD.findall(names)), _BIT_OF_TAG.get(tag, 0))
 
 
 @lru_cache(maxsize=8192)
 def _bits_of_word(word: str) -> int:
+    word = word.lower()
     compound = _IN_COMPOUNDS.search(word)
     return _BIT_OF_NAME.get(compound[0] if compound else word, 0)
 
@@ -165,7 +155,7 @@ _OTHER = re.compile(f"({_any_of([p for p in _GROUP_OF_PHRASE if not p.isascii()]
 def find_phrases(texts: list[str]) -> Iterator[tuple[int, int, bool]]:
     """For each phrase found: the index of its text, its group, and whether it opens the text."""
     # One search through all the texts is much cheaper than one search in each.
-    joined = "\n ".join(["", *texts]).lower()
+    joined = "\n ".join(["", *map(str.lower, texts)])
     for pattern in (_ENGLISH,) if joined.isascii() else (_ENGLISH, _OTHER):
         index, counted = -1, 0
         for match in pattern.finditer(joined):

@@ -20,6 +20,7 @@ from nephila.analysis.extraction.voters import VOTERS, Votes
 MAX_BLOCKS = 50_000
 """A longer page is kept whole: its clutter is negligible, and a block's votes take 4 KB."""
 
+_LISTS = frozenset({"ul", "ol", "dl"})
 _PASS_MARK = 0.55
 _HEADING_MARK = 0.2
 """What a heading needs when the block under it is kept."""
@@ -39,7 +40,8 @@ def vote(page: Page, weights: Weights | None = None) -> list[bool]:
     first, second = weights or fitted_weights()
     votes = ballot(VOTERS, page)
     scores = tally(votes, first, page.is_forum)
-    scores = tally(np.vstack((votes, ballot(SECOND_VOTERS, page, scores))), second, page.is_forum)
+    votes = np.concatenate((votes, ballot(SECOND_VOTERS, page, scores)))
+    scores = tally(votes, second, page.is_forum)
     kept = decide(page, scores)
     return [keep or block.forced for keep, block in zip(kept, page.blocks, strict=True)]
 
@@ -56,8 +58,8 @@ def ballot(voters: Iterable[Callable[..., Votes]], page: Page, *scores: Floats) 
 def tally(votes: Floats, weights: Floats, forum: bool) -> Floats:
     """Each block's score, strictly between 0 and 1."""
     # Not `@`: BLAS would start threads that spin, for a product this small.
-    sums = np.einsum("v,vb->b", weights[:, 0] + forum * weights[:, 1], votes)
-    scores: Floats = 1 / (1 + np.exp(-sums.clip(-20, 20)))
+    sums = np.einsum("v,vb->b", weights.sum(axis=1) if forum else weights[:, 0], votes)
+    scores: Floats = 1.0 / (1.0 + np.exp(-np.minimum(np.maximum(sums, -20.0), 20.0)))
     return scores
 
 
@@ -65,10 +67,12 @@ def decide(page: Page, scores: Floats) -> list[bool]:
     """Keep the blocks that pass, without leaving holes in tables, lists, code and manuals."""
     # A page on which nothing scores well still has a best part.
     passed = scores > min(_PASS_MARK, 0.6 * scores.max())
-    passed |= _rest_of_lists_and_tables(page, passed)
-    passed |= _gaps(page, passed)
+    if page.tables or not page.tags.isdisjoint(_LISTS):
+        passed |= _rest_of_lists_and_tables(page, passed)
+    if page.tables or page.is_manual or "pre" in page.tags:
+        passed |= _gaps(page, passed)
     kept: list[bool] = passed.tolist()
-    for index in reversed(np.flatnonzero(~passed[:-1] & (scores[:-1] > _HEADING_MARK))):
+    for index in (~passed & (scores > _HEADING_MARK))[:-1].nonzero()[0][::-1].tolist():
         is_subheading = page.blocks[index].box.tag in HEADINGS and index != page.title.block
         kept[index] = is_subheading and kept[index + 1]
     return kept
@@ -76,7 +80,7 @@ def decide(page: Page, scores: Floats) -> list[bool]:
 
 def _rest_of_lists_and_tables(page: Page, passed: Flags) -> Flags:
     shares = page.within(passed * page.sizes) / np.maximum(1, page.box_sizes)
-    is_whole = np.array([box.tag in ("ul", "ol", "dl") for box in page.boxes])
+    is_whole = np.array([box.tag in _LISTS for box in page.boxes])
     is_whole[[table.box.index for table in page.tables]] = True
     # A list of posts or products holds much besides its content.
     clutter = page.within(page.furniture + page.hint("byline")) / np.maximum(1, page.counts)
@@ -85,7 +89,7 @@ def _rest_of_lists_and_tables(page: Page, passed: Flags) -> Flags:
 
 def _gaps(page: Page, passed: Flags) -> Flags:
     """Code and data between passed blocks, and in a manual all of the text but its controls."""
-    first, last = np.flatnonzero(passed)[[0, -1]]
+    first, last = passed.nonzero()[0][[0, -1]].tolist()
     wanted = np.zeros(len(passed), bool)
     wanted[first:last] = True
     unnamed = page.furniture + page.hint("hidden") < 0.5

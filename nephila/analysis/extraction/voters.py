@@ -46,7 +46,7 @@ _SHOP_TYPES = {"product", "productgroup", "product.group", "collectionpage", "it
 
 def scaled(amounts: NDArray[Any], typical: float) -> Floats:
     """Amounts of any size brought into the range 0 to 1, with `typical` at one half."""
-    shares: Floats = amounts / (amounts + typical)
+    shares: Floats = amounts / (amounts + float(typical))
     return shares
 
 
@@ -55,21 +55,24 @@ def amount_of_text(page: Page) -> Votes:
         "some": scaled(page.sizes, 20),
         "much": scaled(page.sizes, 200),
         "in_box": scaled(page.box_sizes[page.box_of], 200),
-        "share": np.sqrt(page.prose / page.prose.sum()),
-        "on_page": page.prose.sum() / (page.prose.sum() + 3000),
+        "share": np.sqrt(page.prose / page.all_prose),
+        "on_page": page.all_prose / (page.all_prose + 3000),
         "blocks_on_page": len(page.blocks) / (len(page.blocks) + 100),
     }
 
 
 def link_density(page: Page) -> Votes:
     density = page.within(page.sizes * page.linked) / (page.box_sizes + 1)
-    first_links = [block.runs[0][1].href or "" for block in page.blocks]
+    within_page, outward = np.zeros(len(page.blocks)), np.zeros(len(page.blocks))
+    for index, block in enumerate(page.blocks):
+        if (href := block.runs[0][1].href) and href.startswith(("#", "http")):
+            (within_page if href[0] == "#" else outward)[index] = 1.0
     return {
         "own": page.linked,
         "whole": page.linked > 0.85,
         "long": page.linked * scaled(page.sizes, 60),
-        "within_page": np.array([href[:1] == "#" for href in first_links]),
-        "outward": np.array([href[:4] == "http" for href in first_links]),
+        "within_page": within_page,
+        "outward": outward,
         "parent": density[page.ancestors[0]],
         "grandparent": density[page.ancestors[1]],
         "page": density[0],
@@ -86,9 +89,10 @@ def punctuation(page: Page) -> Votes:
     counts = np.bincount(ends.searchsorted(places) * kinds + marks[places], None, count * kinds)
     stops, commas, colons, digits, capitals, dividers, _, _, currency, _ = counts.reshape(
         count, kinds
-    ).T
+    ).T.astype(float, order="C")
     last = marks[ends]
-    trails_off = (last == _ELLIPSIS) | ((last == _STOP) & (marks[ends - 1] == _STOP))
+    ends_with_stop = last == _STOP
+    trails_off = (last == _ELLIPSIS) | (ends_with_stop & (marks[ends - 1] == _STOP))
     # Chinese headlines are as long as sentences, and have commas, but never a full stop.
     is_han, has_stop = page.sizes > 2 * lengths, np.array(["。" in text for text in page.texts])
     return {
@@ -99,23 +103,22 @@ def punctuation(page: Page) -> Votes:
         "capitals": np.sqrt(capitals / lengths),
         "dividers": scaled(dividers, 1),
         "currency": currency > 0,
-        "ends_sentence": (last == _STOP) & ~trails_off,
+        "ends_sentence": ends_with_stop & ~trails_off,
         "ends_with_colon": last == _COLON,
         "ends_with_quote": last == _QUOTE,
         "trails_off": trails_off,
         "han_sentence": is_han & has_stop,
         "han_fragment": is_han & ~has_stop,
         "kind_sentences": (
-            np.bincount(page.kinds, (last == _STOP) * page.sizes)[page.kinds]
-            / np.bincount(page.kinds, page.sizes)[page.kinds]
+            np.bincount(page.kinds, ends_with_stop * page.sizes)[page.kinds] / page.kind_sizes
         ),
     }
 
 
 def position(page: Page) -> Votes:
     count = len(page.blocks)
-    place = (np.arange(count) + 0.5) / count
-    prose_before = (page.prose.cumsum() - page.prose / 2) / page.prose.sum()
+    place = np.arange(0.5, count) / count
+    prose_before = (page.prose.cumsum() - page.prose / 2) / page.all_prose
     return {
         "place": place,
         "edge": (2 * place - 1) ** 2,
@@ -127,7 +130,7 @@ def position(page: Page) -> Votes:
 def company(page: Page) -> Votes:
     """How much of the page's prose is in the boxes around a block, and in blocks of its kind."""
     of_kind = np.bincount(page.kinds, page.prose)[page.kinds]
-    count_of_kind = np.bincount(page.kinds)[page.kinds]
+    count_of_kind = np.bincount(page.kinds)[page.kinds].astype(float)
     beside = np.bincount(page.ancestors[0], page.prose)
     return {
         **{f"level_{n}": page.prose_shares[boxes] for n, boxes in enumerate(page.ancestors, 1)},
@@ -144,9 +147,12 @@ def tag(page: Page) -> Votes:
     for table in page.tables:
         in_table[table.box.start : table.box.end] = 1
     emphases = np.array([len(block.runs[0][1].emphasis) for block in page.blocks])
-    is_article = np.array([box.tag == "article" for box in page.boxes])
+    lesser_article = np.zeros(len(page.blocks))
+    if "article" in page.tags:
+        is_article = np.array([box.tag == "article" for box in page.boxes])
+        lesser_article = np.minimum(page.around(is_article * (1 - page.prose_shares)), 1)
     return votes | {
-        "lesser_article": np.minimum(page.around(is_article * (1 - page.prose_shares)), 1),
+        "lesser_article": lesser_article,
         "outside_main": votes["main"].max() - votes["main"],
         "data_table": in_table,
         "bold": emphases == 2,
@@ -178,8 +184,8 @@ def stock_phrases(page: Page) -> Votes:
         if opens:
             rows[-1, block] = 1
     votes = dict(zip([*vocabulary.PHRASES, "opening"], rows, strict=True))
-    is_heading = np.array([block.box.tag in HEADINGS for block in page.blocks])
-    heading = np.maximum.accumulate(np.arange(len(is_heading)) * is_heading)
+    headings = [i if block.box.tag in HEADINGS else 0 for i, block in enumerate(page.blocks)]
+    heading = np.maximum.accumulate(np.fromiter(headings, np.intp))
     short = page.sizes[heading] < 40
     return votes | {
         "credit": np.array([len(t) < 70 and _CREDIT.match(t) is not None for t in page.texts]),
@@ -193,9 +199,9 @@ def likeness_to_title(page: Page) -> Votes:
     count, at = len(page.blocks), page.title.block
     is_title = np.array([text == page.title.text for text in page.texts])
     opening = page.metadata.first("description", "og:description")[:40]
-    described = np.array([len(opening) > 15 and opening in text for text in page.texts])
-    alike = np.array(_shares_of_title(page.title.text, page.texts))
-    place = np.arange(count) - (at or 0)
+    described = len(opening) > 15 and np.array([opening in text for text in page.texts])
+    alike = _shares_of_title(page.title.text, page.texts)
+    place = np.arange(count, dtype=float) - (at or 0)
     before = page.prose.cumsum() - page.prose
     depth = page.around(page.holds_title)
     return {
@@ -211,13 +217,15 @@ def likeness_to_title(page: Page) -> Votes:
     }
 
 
-def _shares_of_title(title: str, texts: list[str]) -> list[float]:
+def _shares_of_title(title: str, texts: list[str]) -> Floats:
     """The share of the title's words, or of its Han characters, in the opening of each text."""
     cut: Callable[[str], Iterable[str]] = (
         iter if len(title.encode()) > 2 * len(title) else str.split
     )
     wanted = set(cut(title.lower()))
-    return [len(wanted.intersection(cut(text[:80].lower()))) / (len(wanted) + 1) for text in texts]
+    shared = map(wanted.intersection, map(cut, [text[:80].lower() for text in texts]))
+    shares: Floats = np.fromiter(map(len, shared), float, len(texts)) / (len(wanted) + 1)
+    return shares
 
 
 def repetition(page: Page) -> Votes:

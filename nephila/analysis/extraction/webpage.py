@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 import turbohtml
 
@@ -10,7 +11,7 @@ from nephila.analysis.extraction.dates import find_date
 from nephila.analysis.extraction.extracted import Extracted
 from nephila.analysis.extraction.frame import page_frame
 from nephila.analysis.extraction.language import find_language
-from nephila.analysis.extraction.markdown import write_markdown, write_text
+from nephila.analysis.extraction.markdown import MarkdownWriter, write_text
 from nephila.analysis.extraction.metadata import read_metadata
 from nephila.analysis.extraction.page import Page
 from nephila.analysis.extraction.vote import vote
@@ -39,15 +40,18 @@ def extract(
     if title.block is not None:
         kept[title.block] = True
     declared_language = metadata.language or metadata.first("content-language", "og:locale")
-    return Extracted(
+    markdown = MarkdownWriter(layout, page.tables, kept, metadata.base)
+    found = Extracted(
         title=title.text,
         text=text,
-        markdown=write_markdown(layout, page.tables, kept, metadata.base),
-        language=find_language(text or title.text, declared_language),
         description=metadata.first("description", "og:description", "twitter:description"),
         published_at=find_date(metadata, dateline, url, now),
         canonical=metadata.canonical,
     )
+    for box in layout.boxes:  # One element would keep the whole parsed page in memory.
+        del box.element
+    language = partial(find_language, text or title.text, declared_language)
+    return found._defer(markdown=markdown.write, language=language)
 
 
 def read_page(html: str, url: str = "", keep: Sequence[str] = (), drop: Sequence[str] = ()) -> Page:
