@@ -9,10 +9,12 @@ fit_extraction.py gives the figures to expect on other sites.
 """
 
 import argparse
+import gc
 import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -57,12 +59,22 @@ def f1_rows(answers: Iterable[tuple[Row, str]]) -> dict[str, float]:
     return {name: score.extraction(pairs[name]).f1 for name in names}
 
 
-def milliseconds_a_page(function: Callable[[Row], object], rows: Sequence[Row]) -> float:
-    """CPU time for one pass: a second pass would find the caches warmer than a crawl does."""
-    start = time.process_time()
-    for row in rows:
-        function(row)
-    return (time.process_time() - start) * 1000 / len(rows)
+def milliseconds_a_page(
+    functions: Sequence[Callable[[Row], object]], rows: Sequence[Row]
+) -> list[float]:
+    """CPU time for one pass: a second pass would find the caches warmer than a crawl does.
+
+    The functions take turns of ten pages, so that a slow spell of the machine hits them alike.
+    """
+    gc.collect()
+    seconds = [0.0] * len(functions)
+    for first in range(0, len(rows), 10):
+        for number, function in enumerate(functions):
+            start = time.process_time()
+            for row in rows[first : first + 10]:
+                function(row)
+            seconds[number] += time.process_time() - start
+    return [total * 1000 / len(rows) for total in seconds]
 
 
 def compare(data: Path) -> None:
@@ -80,10 +92,8 @@ def compare(data: Path) -> None:
         return trafilatura.extract_metadata(row["html"], row["url"]).title or ""
 
     sets = {name: score.load(data / f"extract-{name}.jsonl.gz") for name in SETS}
-    speeds = []
-    for function in ours, theirs:
-        milliseconds_a_page(function, sets["magic"][:5])  # Finish the lazy imports.
-        speeds.append(milliseconds_a_page(function, sets["zyte"]))
+    milliseconds_a_page([ours, theirs], sets["magic"][:5])  # Finish the lazy imports.
+    speeds = milliseconds_a_page([ours, theirs], sets["zyte"])
     rows = [row | {"set": name} for name in SETS for row in sets[name]]
     f1s = [f1_rows((row, function(row)) for row in rows) for function in (ours, theirs)]
     titles = [
@@ -108,8 +118,8 @@ def check_manuals(sites: Path) -> None:
         print(f"{name:28}{precision:9.3f}{recall:13.3f}")
     paths = sorted((sites / "docs").glob("*/**/*.html"))[::5]
     rows = [{"html": path.read_text("utf-8"), "url": f"http://docs/{path.name}"} for path in paths]
-    speed = milliseconds_a_page(lambda row: extract(row["html"], row["url"]), rows)
-    print(f"{'CPU ms a page on docs':28}{speed:9.1f}")
+    [speed] = milliseconds_a_page([lambda row: astuple(extract(row["html"], row["url"]))], rows)
+    print(f"{'CPU ms on docs, all fields':28}{speed:9.1f}")
 
 
 def main() -> None:
